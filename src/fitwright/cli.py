@@ -1,0 +1,250 @@
+"""The command line. Anything heavy is imported inside a command, so that --help is instant."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fitwright.core.errors import FitwrightError
+from fitwright.core.files import check_output
+from fitwright.core.progress import log, printable
+from fitwright.core.version import __version__
+
+if TYPE_CHECKING:
+    from fitwright.report.report import Report
+
+app = typer.Typer(
+    help="Raw data and a time budget in, one trustworthy model file out.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Data = Annotated[Path, Argument(help="A CSV, TSV, Parquet, Excel or JSON Lines file.")]
+ModelFile = Annotated[Path, Argument(help="A model file written by fit.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Metric = Annotated[str | None, Option(help="Such as log_loss, accuracy, f1, roc_auc, rmse or mae.")]
+Weight = Annotated[str | None, Option(help="A column of row weights.")]
+ReportFile = Annotated[Path | None, Option("--output", "-o", help="Save as .html or .json.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="An option; `fitwright methods NAME` lists them."),
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fitwright {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def fit(
+    data: Data,
+    target: Annotated[
+        list[str] | None, Option(help="The column to predict; repeat for several binary targets.")
+    ] = None,
+    task: Annotated[str | None, Option(help="classify or regress; inferred unless given.")] = None,
+    method: Annotated[
+        list[str] | None,
+        Option(help="A name from `fitwright methods`; repeat to compare and blend."),
+    ] = None,
+    recipe: Annotated[Path | None, Option(help="Repeat this model's fit on the data.")] = None,
+    time: Annotated[float, Option(help="Seconds to spend, all told.")] = 60,
+    metric: Metric = None,
+    valid: Annotated[
+        Path | None, Option(help="Rows that drive selection, in place of folds.")
+    ] = None,
+    test: Annotated[Path | None, Option(help="Rows to score once; they influence nothing.")] = None,
+    group: Annotated[str | None, Option(help="A column whose rows are never split up.")] = None,
+    order: Annotated[str | None, Option(help="A column of time; validate on later rows.")] = None,
+    weight: Weight = None,
+    drop: Annotated[
+        list[str] | None, Option(help="A column not to learn from; repeatable.")
+    ] = None,
+    seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
+    settings: Settings = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The model file; DATA.fw unless given.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace DATA.fw if it exists.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Find a model; write it to one file, with an HTML report beside it."""
+    started, inputs = monotonic(), (data, valid, test, recipe)
+    path = output or Path(Path(data.name.removesuffix(".gz")).stem + ".fw")
+    if output is None and path.exists() and not force:
+        raise FitwrightError(f"{path} exists. Use --force to replace it, or -o for another name.")
+    if path.suffix.lower() == ".html":
+        raise FitwrightError(f"{path} is where the report would go. End the model's name in .fw.")
+    if recipe and method:
+        raise FitwrightError("A recipe already names its methods. Give --recipe or --method.")
+    check_output(path, inputs)
+    from fitwright import api
+    from fitwright.core.budget import Budget
+
+    try:
+        model = api.fit(
+            data,
+            list(dict.fromkeys(target or ())),
+            task=task,
+            method=api.load(recipe).recipe if recipe else _split(method),
+            time=Budget(api.budget_of(time).seconds, started),
+            metric=metric,
+            valid=valid,
+            test=test,
+            group=group,
+            order=order,
+            weight=weight,
+            drop=drop or (),
+            seed=seed,
+            options=_parse(settings),
+        )
+    except api.Interrupted as interruption:
+        partial = path.with_suffix(".partial.fw")
+        check_output(partial, inputs)
+        log.warning(
+            "Interrupted. The best model so far is in %s.", interruption.model.save(partial)
+        )
+        raise typer.Exit(130) from None
+    model.save(path)
+    report = model.report()
+    page = report.save_beside(path)
+    _print(report.including(model_file=str(path), report_file=str(page)), as_json)
+    log.info("\nWrote %s and %s.", path, page)
+
+
+@app.command()
+def predict(
+    model: ModelFile,
+    data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(help="An input column to copy; all unless given.")
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Add predictions to the rows of a file. Without -o they go to standard output as CSV."""
+    from fitwright import api
+    from fitwright.data import writers
+
+    if output:
+        writers.check_format(output)
+        check_output(output, (model, data))
+    source, batches = api.predictions(model, data, keep, _parse(settings))
+    if output is None:
+        writers.write(batches, sys.stdout.buffer, ".json" if as_json else ".csv")
+        return
+    rows = writers.write_file(batches, output, for_excel=source.encoding != "utf-8")
+    log.info("Wrote %s rows to %s.", f"{rows:,}", output)
+    if as_json:
+        print(json.dumps({"output": str(output), "rows": rows}))
+
+
+@app.command()
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    metric: Metric = None,
+    weight: Weight = None,
+    output: ReportFile = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on rows whose answers are known."""
+    from fitwright import api
+
+    if output:
+        check_output(output, (model, data))
+    report = api.evaluate(model, data, metric=metric, weight=weight, options=_parse(settings))
+    _print(report, as_json, output)
+
+
+@app.command()
+def show(model: ModelFile, output: ReportFile = None, as_json: Json = False) -> None:
+    """Say what a model is, how it was made and how well it did."""
+    from fitwright import api
+
+    if output:
+        check_output(output, (model,))
+    _print(api.show(model), as_json, output)
+
+
+@app.command()
+def methods(
+    name: Annotated[str | None, Argument(help="A method whose options to list.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the methods and the options of fit, or one method's options."""
+    from fitwright.reference import catalogue_report
+
+    report = catalogue_report(name)
+    if as_json:
+        print(json.dumps(report["methods"], indent=2))
+    else:
+        _print(report, False)
+
+
+def _split(names: list[str] | None) -> list[str]:
+    return [name.strip() for joined in names or () for name in joined.split(",")]
+
+
+def _parse(settings: list[str] | None) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for setting in settings or ():
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise FitwrightError(
+                f"--set takes KEY=VALUE, as in --set coverage=0.8, not {setting!r}."
+            )
+        key = key.strip().replace("-", "_")
+        options[key] = f"{options[key]},{value}" if key in options else value  # lists add up
+    return options
+
+
+def _print(report: "Report", as_json: bool, output: Path | None = None) -> None:
+    if output:
+        log.info("Wrote %s.", report.save(output))
+    if as_json:
+        print(report.to_json())
+    else:
+        from fitwright.report.terminal import show
+
+        show(report.blocks)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        app(arguments, prog_name="fitwright")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except FitwrightError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):  # a narrow locale must not cost a finished fit
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""What every other layer shares: errors, budgets, options and safe writing."""

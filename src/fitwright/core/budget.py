@@ -1,0 +1,64 @@
+"""Wall-clock time, cores and memory: what a job may spend."""
+
+import os
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from threadpoolctl import ThreadpoolController
+
+
+@dataclass(frozen=True)
+class Budget:
+    seconds: float
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def left(self) -> float:
+        return self.seconds - self.spent
+
+    def within(self, seconds: float) -> "Budget":
+        """A budget that starts now and ends no later than this one."""
+        return Budget(min(seconds, self.left))
+
+
+def _container_limit(name: str) -> list[int]:
+    with suppress(OSError, ValueError):  # no control group, or the word "max"
+        return [int(word) for word in (Path("/sys/fs/cgroup") / name).read_text().split()]
+    return []
+
+
+@cache
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if quota := _container_limit("cpu.max"):
+        return max(1, min(allowed or 1, round(quota[0] / quota[1])))
+    return allowed or 1
+
+
+def free_memory() -> int:
+    import psutil
+
+    return min([int(psutil.virtual_memory().available), *_container_limit("memory.max")])
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, seen only once loaded)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def workers() -> Iterator[ThreadPoolExecutor]:
+    """A thread for each core. BLAS keeps to one, so results do not depend on the core count."""
+    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
+        yield pool

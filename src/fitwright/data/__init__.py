@@ -1,0 +1,1 @@
+"""From files and frames to typed features: readers, column kinds, targets and splits."""

@@ -1,0 +1,110 @@
+"""A sheet, with a role for each column, read into what learning needs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitwright.core.arrays import Array, Matrix
+from fitwright.core.errors import FitwrightError, listing, quoted
+from fitwright.data.dates import read_dates
+from fitwright.data.kinds import WAY_OUT, infer_column, written_as
+from fitwright.data.levels import MISSING, factorize
+from fitwright.data.numbers import read_numbers
+from fitwright.data.schema import Column, Features, Kind, Schema
+from fitwright.data.source import Sheet
+from fitwright.data.target import Target
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The labelled rows of one source."""
+
+    features: Features
+    y: Matrix
+    weight: Array
+    sheet: Sheet
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+def labelled(sheet: Sheet, target: Target, weight: str | None) -> tuple[Sheet, Matrix, Array]:
+    """The rows that have a target and some weight, with those two."""
+    truth, known = target.read(sheet)
+    if not known.all():
+        sheet, truth = sheet.take(np.flatnonzero(known)), truth[known]
+    weights = np.ones(len(sheet)) if weight is None else _weights(sheet, weight)
+    if not (counted := weights > 0).all():
+        sheet, truth, weights = (
+            sheet.take(np.flatnonzero(counted)),
+            truth[counted],
+            weights[counted],
+        )
+    return sheet, target.encode(truth), weights
+
+
+def read_dataset(sheet: Sheet, schema: Schema, target: Target, weight: str | None) -> Dataset:
+    rows, y, weights = labelled(sheet, target, weight)
+    if not len(rows):
+        raise FitwrightError(
+            f"No row of {sheet.source.name} has a value for {listing(target.names)}."
+        )
+    return Dataset(schema.read(rows), y, weights, rows)
+
+
+def _weights(sheet: Sheet, wanted: str) -> Array:
+    name = sheet.require(wanted, "weight column")
+    weights = read_numbers(sheet, name)
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise sheet.unreadable(name, int(bad.argmax()), "is not a weight", "Use 0 or more.")
+    return weights
+
+
+def infer_schema(
+    sheet: Sheet, targets: Sequence[str], roles: Mapping[str, str], kinds: Mapping[str, Kind]
+) -> tuple[Schema, Features]:
+    """`roles` names the columns that are set aside, and why."""
+    names = [name for name in sheet.cells.schema.names if name not in targets]
+    columns = tuple(
+        Column(name, roles[name]) if name in roles else infer_column(sheet, name, kinds.get(name))
+        for name in names
+    )
+    schema = Schema(columns, sheet.source.options.missing)
+    if not (schema.number_owners or schema.categories or schema.texts):
+        unused = "; ".join(f"{quoted(column.name)} is {column.kind}" for column in columns[:8])
+        raise FitwrightError(
+            f"{sheet.source.name} has no column to learn from besides the target. {unused}. "
+            "Use --set kinds=NAME:KIND if a column was misjudged."
+        )
+    return schema, schema.read(sheet, WAY_OUT)
+
+
+def read_groups(sheet: Sheet, name: str) -> Array:
+    """A number for each group. A row without a group is a group of its own."""
+    levels, groups = factorize(sheet.cells.column(name))
+    alone = groups == (levels.index(MISSING) if MISSING in levels else -1)
+    return np.where(alone, len(levels) + np.arange(len(groups)), groups)
+
+
+def read_times(sheet: Sheet, name: str) -> Array:
+    way_out = "Every row needs a date or a number in the order column."
+    times = (read_dates if written_as(sheet, name) == "date" else read_numbers)(sheet, name)
+    if (gaps := ~np.isfinite(times)).any():
+        raise sheet.unreadable(name, int(gaps.argmax()), "gives no place in the order", way_out)
+    return np.asarray(times)
+
+
+def refuse_totals(sheet: Sheet) -> None:
+    """A spreadsheet's closing row of totals would be learned as one enormous example."""
+    last = sheet.cells.slice(len(sheet) - 1).to_pylist()[0]
+    for name, value in last.items():
+        if re.fullmatch(
+            r"(?i)\s*((grand )?totals?|sum(me)?|gesamt|[合總总][計计]):?\s*", str(value)
+        ):
+            levels, of_cell = factorize(sheet.cells.column(name))
+            if (of_cell == of_cell[-1]).sum() == 1 and len(levels) > 1:
+                raise sheet.unreadable(
+                    name, len(sheet) - 1, "marks a row of totals, not an example", "Remove the row."
+                )

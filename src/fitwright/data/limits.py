@@ -1,0 +1,6 @@
+"""The stated limits on a table."""
+
+MOST_COLUMNS = 10_000
+MOST_CLASSES = 1_000
+MOST_CELL_BYTES = 100_000
+FEWEST_ROWS = 5

@@ -1,0 +1,1 @@
+"""Every input format, turned into batches of Arrow columns."""

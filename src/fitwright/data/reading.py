@@ -1,0 +1,121 @@
+"""Any input as a stream of sheets, or as one sheet that is sampled if it must be."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fitwright.core.errors import FitwrightError
+from fitwright.data.readers.memory import array_table, from_columns, named_table
+from fitwright.data.source import ReadOptions, Sheet, Source
+
+
+def open_source(data: Any, options: ReadOptions, name: str = "the data") -> Source:
+    if isinstance(data, str | os.PathLike):
+        from fitwright.data.readers.files import read_file
+
+        return read_file(Path(data), options)
+    if isinstance(data, WithTarget):
+        return data.source(options, name)
+    named = named_table(data, name)
+    cells = array_table(data, name) if named is None else named
+    if not len(cells):
+        raise FitwrightError(f"There are no rows in {name}.")
+    return Source(name, iter([cells]), options, positional=cells.num_columns * (named is None))
+
+
+@dataclass(frozen=True)
+class WithTarget:
+    """Inputs and target given apart, as in `(X, y)`."""
+
+    inputs: Any
+    target: Any
+    names: Sequence[str] | None = None  # what to call the target's columns
+
+    @staticmethod
+    def if_pair(data: Any, names: Sequence[str] | None = None) -> Any:
+        is_pair = isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], dict)
+        return WithTarget(data[0], data[1], names) if is_pair else data
+
+    @cached_property
+    def target_cells(self) -> pa.RecordBatch:
+        if isinstance(self.target, pa.Array | pa.ChunkedArray) or np.ndim(self.target) == 1:
+            name = getattr(self.target, "name", None) or "target"
+            cells = from_columns([name], [self.target], "the target")
+        elif (cells := named_table(self.target, "the target")) is None:
+            cells = array_table(self.target, "the target")
+            cells = cells.rename_columns([f"target{place}" for place in range(cells.num_columns)])
+        fits = self.names and len(self.names) == cells.num_columns
+        return cells.rename_columns(list(self.names or ())) if fits else cells
+
+    def source(self, options: ReadOptions, name: str) -> Source:
+        source = open_source(self.inputs, options, name)
+        inputs, target = joined(list(source.batches)), self.target_cells
+        if len(inputs) != len(target):
+            raise FitwrightError(
+                f"There are {len(inputs):,} rows in {source.name} but {len(target):,} targets."
+            )
+        header = inputs.schema.names + target.schema.names
+        source.batches = iter([from_columns(header, inputs.columns + target.columns, source.name)])
+        return source
+
+
+def sheets(source: Source) -> Iterator[Sheet]:
+    done = 0
+    for cells in source.batches:
+        sheet = Sheet(source, cells, np.arange(done + 1, done + len(cells) + 1))
+        sheet.check_cell_sizes()
+        done += len(cells)
+        yield sheet
+
+
+def gather(
+    source: Source, most_rows: Callable[[Sheet], int] | None = None, seed: int = 0
+) -> tuple[Sheet, int]:
+    """A uniform sample in source order, and how many rows there were.
+
+    `most_rows` sees the first sheet. Each row draws a ticket and the lowest tickets stay, so
+    memory is bounded and the sample does not depend on how the source was cut into batches.
+    """
+    draw = np.random.default_rng(seed).random
+    kept: list[Sheet] = []
+    tickets = np.empty(0)
+    most, cutoff, total = 0, 1.0, 0
+
+    def thin() -> None:
+        nonlocal kept, tickets, cutoff
+        cutoff = np.partition(tickets, most)[most]
+        lucky = np.split(tickets < cutoff, np.cumsum([len(sheet) for sheet in kept])[:-1])
+        kept = [sheet.take(np.flatnonzero(mask)) for sheet, mask in zip(kept, lucky, strict=True)]
+        tickets = tickets[tickets < cutoff]
+
+    for sheet in sheets(source):
+        most = most or (most_rows(sheet) if most_rows else 2**62)
+        total += len(sheet)
+        drawn = draw(len(sheet))
+        kept.append(sheet if cutoff == 1 else sheet.take(np.flatnonzero(drawn < cutoff)))
+        tickets = np.concatenate([tickets, drawn[drawn < cutoff]])
+        if len(tickets) > 1.5 * most:
+            thin()
+    if len(tickets) > most:
+        thin()
+    cells = joined([sheet.cells for sheet in kept])
+    return Sheet(source, cells, np.concatenate([sheet.numbers for sheet in kept])), total
+
+
+def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """One batch. A column whose type changed on the way becomes text."""
+    if len(batches) == 1:
+        return batches[0]
+    columns = []
+    for parts in zip(*(batch.columns for batch in batches), strict=True):
+        types = {part.type for part in parts} - {pa.null()} or {pa.null()}
+        common = types.pop() if len(types) == 1 else pa.string()
+        common = pa.large_string() if common == pa.string() else common  # it may pass 2 GB
+        columns.append(pa.concat_arrays([part.cast(common) for part in parts]))
+    return pa.RecordBatch.from_arrays(columns, batches[0].schema.names)

@@ -1,0 +1,71 @@
+"""What an encoder is, and the training rows that it is fitted on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from fitwright.core.arrays import Array, Matrix
+from fitwright.data.schema import Features
+from fitwright.data.splits import Splitter
+
+Encoder: TypeAlias = Callable[[Features], Matrix]
+# Returns None where the table has nothing for it to encode.
+EncoderFit: TypeAlias = Callable[["Sample"], Encoder | None]
+ROWS_SORTED = 20_000
+
+
+def encode(encoder: Encoder, rows: Features) -> Matrix:
+    if encoder not in rows.encoded:
+        rows.encoded[encoder] = encoder(rows)
+    return rows.encoded[encoder]
+
+
+def encode_all(encoders: tuple[Encoder, ...], rows: Features) -> Matrix:
+    parts = [encode(encoder, rows) for encoder in encoders]
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate(parts, axis=1) if parts else np.zeros((len(rows), 1), np.float32)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows, with the encoders fitted on them so far.
+
+    An encoder that learns from the target leaves cross-fitted values in `features.encoded`, so
+    that no training row is described by its own target.
+    """
+
+    features: Features
+    y: Matrix
+    weight: Array  # averages 1
+    link: str
+    splitter: Splitter
+    seed: int
+    fitted: dict[EncoderFit, Encoder | None] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def encoder(self, fit: EncoderFit) -> Encoder | None:
+        if fit not in self.fitted:
+            self.fitted[fit] = fit(self)
+        return self.fitted[fit]
+
+    @cached_property
+    def sorted_numbers(self) -> tuple[Matrix, Array]:
+        """Each column's finite values in order, followed by NaN; and how many are finite."""
+        numbers = self.features.numbers
+        if len(numbers) > ROWS_SORTED:
+            numbers = numbers[
+                np.random.default_rng(self.seed).choice(len(numbers), ROWS_SORTED, False)
+            ]
+        finite = np.isfinite(numbers)
+        return np.sort(np.where(finite, numbers, np.nan).T, axis=1).T, finite.sum(axis=0)
+
+    def quantiles(self, shares: Array | list[float]) -> Matrix:
+        ordered, counts = self.sorted_numbers
+        places = np.rint(np.outer(shares, np.maximum(counts - 1, 0))).astype(int)
+        return np.asarray(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))

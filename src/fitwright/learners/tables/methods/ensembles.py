@@ -1,0 +1,99 @@
+"""Methods that combine other methods. Each member's rounds are chosen on inner folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from fitwright.core.errors import FitwrightError
+from fitwright.core.options import option
+from fitwright.learners.tables.lesson import BOTH, Lesson, Round, TableMethod, table_method
+from fitwright.learners.tables.methods.linear import penalised_path
+from fitwright.learners.tables.predictors import Stack, average
+from fitwright.learners.tables.run import Run, Validation
+from fitwright.metrics.links import scores_of
+from fitwright.model.model import Predictor
+
+LOOKS_PER_ROUND = 3
+
+
+def _member(name: str, lesson: Lesson) -> TableMethod:
+    from fitwright.learners.tables.catalogue import METHODS, find
+
+    method = find(name)
+    method.require("regress" if lesson.is_regression else "classify")
+    if method in (bagging, voting, stacking):
+        others = ", ".join(
+            name for name in METHODS if name not in ("bagging", "voting", "stacking")
+        )
+        raise FitwrightError(f"{name!r} cannot be a member of an ensemble. Choose from {others}.")
+    return method
+
+
+def _in_step(
+    methods: list[TableMethod], lesson: Lesson, folds: int, share: float
+) -> Iterator[list[Run]]:
+    """The members' runs on inner folds, a little further along each time."""
+    inner = lesson.sample.splitter.folds(folds, lesson.seed, share)
+    if not inner:
+        raise FitwrightError("There are too few rows or groups for an ensemble. Try method='tree'.")
+    validation = Validation.of(lesson, inner, np.arange(len(lesson)), lesson.threads)
+    runs = [Run(method, method.options(), validation) for method in methods]
+    while not all(run.finished for run in runs):
+        for run in runs * (LOOKS_PER_ROUND if runs[0].rounds else 1):
+            if not run.finished:
+                run.advance(run.next_stride)
+        yield runs
+
+
+@dataclass(frozen=True)
+class Bagging:
+    base: str = option("tree", "The method to fit on each sample.")
+    copies: int = option(100, "The most samples.", ge=1)
+
+
+@table_method("bagging", "Ensembles", BOTH, stride=8)
+def bagging(options: Bagging, lesson: Lesson) -> Iterator[Round]:
+    """The average of one method fitted on many bootstrap samples of the rows."""
+    base = _member(options.base, lesson)
+    *_, (trial,) = _in_step([base], lesson, 1, 0.2)
+    random = np.random.default_rng(lesson.seed)
+    copies: list[Predictor] = []
+    total = np.zeros(1)
+    while len(copies) < options.copies:
+        rows = random.integers(len(lesson), size=len(lesson))
+        resampled = replace(lesson.take(rows, int(random.integers(2**31))), held_out=None)
+        *_, last = islice(base.train(base.options(), resampled), trial.best.rounds)
+        copies.append(last.predictor())
+        if lesson.held_out is not None:
+            total = total + copies[-1](lesson.held_out.take(slice(None)))
+        yield Round(Round.of(average(copies)).predictor, (total / len(copies)).copy)
+
+
+@dataclass(frozen=True)
+class Members:
+    members: tuple[str, ...] = option(
+        (), "The methods to combine; a linear model, extra-trees and gradient-boosting unless set."
+    )
+
+
+def _members(options: Members, lesson: Lesson) -> list[TableMethod]:
+    usual = ("ridge" if lesson.is_regression else "logistic", "extra-trees", "gradient-boosting")
+    return [_member(name, lesson) for name in options.members or usual]
+
+
+@table_method("voting", "Ensembles", BOTH)
+def voting(options: Members, lesson: Lesson) -> Iterator[Round]:
+    """The plain average of several methods' amounts or probabilities."""
+    for runs in _in_step(_members(options, lesson), lesson, 1, 0.2):
+        yield Round.of(average([run.best.predictor for run in runs]))
+
+
+@table_method("stacking", "Ensembles", BOTH)
+def stacking(options: Members, lesson: Lesson) -> Iterator[Round]:
+    """A linear model that learns from what several methods predict for rows they did not see."""
+    for runs in _in_step(_members(options, lesson), lesson, 3, 1.0):
+        scores = np.hstack([scores_of(lesson.link, run.unflattered) for run in runs])
+        (head,) = penalised_path(scores, lesson.take(runs[0].validation.rows), alpha=5.0)
+        yield Round.of(Stack(tuple(run.best.predictor for run in runs), head, lesson.link))

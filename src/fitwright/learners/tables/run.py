@@ -1,0 +1,169 @@
+"""One method trained on every fold in step, and on all rows beside them.
+
+Because the final model grows along with the folds' models, a run can be paused, resumed or
+abandoned at any point and still has a usable model: there is no refit to leave time for.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fitwright.core.arrays import Array, Matrix, Rows
+from fitwright.data.splits import Fold
+from fitwright.learners.tables.lesson import Lesson, Round, TableMethod
+from fitwright.learners.tables.predictors import average
+from fitwright.metrics.losses import Loss
+from fitwright.model.model import Predictor
+
+Mapper: TypeAlias = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
+PARTS = 5
+PROGRESS = 1e-4  # a smaller relative fall in loss does not count as progress
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The lessons of all folds, and their held-out rows laid end to end.
+
+    Held-out rows are dealt into parts. A choice made on the other parts can be scored on one
+    part without flattering it.
+    """
+
+    lessons: list[Lesson]  # the last one gives the final model
+    fold_of_row: Array
+    rows: Rows
+    loss: Loss
+    weight: Array
+    parts: Array
+    is_forward: bool
+
+    @staticmethod
+    def of(whole: Lesson, folds: list[Fold], final: Rows | None, threads: int = 1) -> "Validation":
+        """`final` are the rows of the final model; None keeps the last fold's model as that."""
+        sample = whole.sample
+        lessons = [
+            replace(
+                whole.take(fold.train, sample.seed + 1 + number),
+                held_out=sample.features.take(fold.valid),
+                threads=threads,
+            )
+            for number, fold in enumerate(folds)
+        ]
+        if final is not None:
+            kept = whole if len(final) == len(whole) else whole.take(final)
+            lessons.append(replace(kept, held_out=None, threads=threads))
+        rows = np.concatenate([fold.valid for fold in folds])
+        fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.valid) for fold in folds])
+        splitter = sample.splitter.take(rows)
+        parts = fold_of_row if len(folds) >= 3 else splitter.parts(PARTS, sample.seed)
+        loss, weight = Loss(whole.objective, whole.y[rows]), whole.weight[rows]
+        is_forward = splitter.times is not None
+        return Validation(
+            lessons, fold_of_row, rows, loss, weight / weight.sum(), parts, is_forward
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    rounds: int
+    loss: float
+    predicted: Matrix  # for the held-out rows
+    models: list[Round]
+    averaged: bool
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return average([model.predictor() for model in self.models[0 if self.averaged else -1 :]])
+
+    @cached_property
+    def first_fold(self) -> Predictor:
+        return self.predictor if len(self.models) == 1 else self.models[0].predictor()
+
+
+class Run:
+    """`best` is the best checkpoint so far. `unflattered` are held-out predictions in which each
+    part's rows come from the checkpoint that the other parts would have chosen."""
+
+    best: Checkpoint
+    unflattered: Matrix
+    round_seconds: float
+
+    def __init__(
+        self, method: TableMethod, options: Any, validation: Validation, rows: int | None = None
+    ) -> None:
+        self.method, self.options, self.validation, self.rows = method, options, validation, rows
+        self.rounds, self.seconds = 0, 0.0
+        self.history: list[tuple[float, float]] = []  # seconds, and the best loss by then
+        self._lessons = [lesson.at_most(rows) for lesson in validation.lessons]
+        self._trainings: list[Iterator[Round]] = [
+            method.train(options, lesson) for lesson in self._lessons
+        ]
+        self._latest: dict[int, Round] = {}
+        self._held_out: list[Matrix | None] = []
+        self._stale = 0
+        self._best_without = np.full(validation.parts.max() + 1, np.inf)
+
+    @property
+    def finished(self) -> bool:
+        return not self._trainings
+
+    @property
+    def next_stride(self) -> int:
+        """Looks thin out as training goes on, at rounds that do not depend on the clock."""
+        return max(self.method.stride, self.rounds // 8) if self.rounds else 1
+
+    def finish(self) -> None:
+        self._trainings, self._lessons = [], []  # frees what the learners hold
+
+    def advance(
+        self, rounds: int, mapper: Mapper = map, halt: Callable[[], bool] = lambda: False
+    ) -> None:
+        """Train every lesson for some more rounds. Once `halt` says so, the run is finished."""
+        started = time.monotonic()
+
+        def train(job: int) -> tuple[int, Matrix | None] | None:
+            done = 0
+            while done < rounds:
+                if halt():
+                    return None
+                if (following := next(self._trainings[job], None)) is None:
+                    break
+                self._latest[job], done = following, done + 1
+            held_out = self._lessons[job].held_out
+            if held_out is None:
+                return done, None
+            return done, self._latest[job].predict(held_out) if done else self._held_out[job]
+
+        # The final model has the most rows, so it starts first.
+        results = list(mapper(train, reversed(range(len(self._lessons)))))[::-1]
+        self.seconds += (taken := time.monotonic() - started)
+        done = 0 if None in results else max(count for count, _ in results)
+        if done:
+            self.round_seconds = taken / done + 1e-6
+            self.rounds += done
+            self._held_out = [predicted for _, predicted in results]
+            self._look(np.vstack([part for part in self._held_out if part is not None]))
+        if done < rounds or self._stale >= self.method.patience:
+            self.finish()
+
+    def _look(self, predicted: Matrix) -> None:
+        validation = self.validation
+        predicted = np.nan_to_num(predicted).astype(np.float32)
+        by_part = np.bincount(validation.parts, validation.loss(predicted) * validation.weight)
+        loss = float(by_part.sum())
+        previous = self.best.loss if self.history else np.inf
+        self._stale = 0 if loss < previous * (1 - PROGRESS) else self._stale + 1
+        if not self.history:
+            self.unflattered = predicted.copy()
+        if loss < previous or not self.history:
+            models = [self._latest[job] for job in range(len(self._latest))]
+            averaged = self.method.averages_folds and not validation.is_forward
+            self.best = Checkpoint(self.rounds, loss, predicted, models, averaged)
+        improved = loss - by_part < self._best_without
+        self._best_without[improved] = (loss - by_part)[improved]
+        rows = improved[validation.parts]
+        self.unflattered[rows] = predicted[rows]
+        self.history.append((self.seconds, self.best.loss))

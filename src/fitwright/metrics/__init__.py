@@ -1,0 +1,1 @@
+"""Scores for people to read, and the smooth losses that guide a search."""

@@ -1,0 +1,1 @@
+"""A fitted model as a value: what it reads, how it predicts, and how it was made."""

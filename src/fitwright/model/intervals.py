@@ -1,0 +1,39 @@
+"""Conformal intervals from held-out errors."""
+
+import math
+
+import numpy as np
+
+from fitwright.core.arrays import Array, Matrix
+from fitwright.core.stored import stored
+
+MOST_SCORES = 2000
+ROWS_PER_BIN = 150
+
+
+@stored("intervals")
+class Intervals:
+    """Errors are measured against their usual size at the same prediction, so width adapts."""
+
+    knots: Array
+    spreads: Array
+    scores: Array  # sorted
+    coverage: float
+
+    def __call__(self, predicted: Matrix, coverage: float | None = None) -> tuple[Matrix, Matrix]:
+        rank = math.ceil((len(self.scores) + 1) * (coverage or self.coverage))
+        # With too few rows to reach the coverage, the largest error seen is all that is known.
+        score = self.scores[min(rank, len(self.scores)) - 1]
+        reach = score * np.interp(predicted, self.knots, self.spreads)
+        return predicted - reach, predicted + reach
+
+
+def fit_intervals(predicted: Matrix, y: Matrix, coverage: float) -> Intervals:
+    level, errors = predicted[:, 0].astype(float), np.abs(predicted - y)[:, 0]
+    bins = np.array_split(np.argsort(level), np.clip(len(level) // ROWS_PER_BIN, 1, 10))
+    knots = np.array([np.median(level[rows]) for rows in bins])
+    spreads = np.array([errors[rows].mean() for rows in bins]) + errors.mean() / 20 + 1e-12
+    scores = np.sort(errors / np.interp(level, knots, spreads))
+    if len(scores) > MOST_SCORES:
+        scores = np.quantile(scores, np.arange(1, MOST_SCORES + 1) / MOST_SCORES, method="higher")
+    return Intervals(knots, spreads, scores, coverage)

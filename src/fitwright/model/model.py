@@ -1,0 +1,146 @@
+"""The fitted model."""
+
+from collections.abc import Callable
+from dataclasses import field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from fitwright.core.arrays import Array, Matrix
+from fitwright.core.budget import workers
+from fitwright.core.errors import FitwrightError
+from fitwright.core.files import PathLike
+from fitwright.core.stored import stored
+from fitwright.data.reading import open_source, sheets
+from fitwright.data.schema import Features, Schema
+from fitwright.data.source import ReadOptions
+from fitwright.data.target import Classes, Quantity, Target
+from fitwright.model.calibration import Calibration
+from fitwright.model.decision import Decision
+from fitwright.model.intervals import Intervals
+from fitwright.model.record import Entry, Recipe, Record
+from fitwright.store import archive
+
+if TYPE_CHECKING:
+    from fitwright.report.report import Report
+
+Predictor: TypeAlias = Callable[[Features], Matrix]
+CHUNK_ROWS = 1024  # small enough for a chunk's matrices to stay in the processor's cache
+_UNSTATED = ReadOptions()
+
+
+@stored("model")
+class Model:
+    """Raw rows in, predictions out. Made by `fit` or `load`, and never changed afterwards."""
+
+    schema: Schema = field(repr=False)
+    target: Target
+    predictor: Predictor = field(repr=False)
+    calibration: Calibration = field(repr=False)
+    decision: Decision | None = field(repr=False)
+    intervals: Intervals | None = field(repr=False)
+    record: Record = field(repr=False)
+
+    def predict(self, rows: Any) -> Array:
+        """An amount or a label for each row; for several targets, a column for each."""
+        return self.decode(self._outputs_for(rows))
+
+    def predict_proba(self, rows: Any) -> Matrix:
+        """A column for each of `classes`."""
+        return self._classes("probabilities").probabilities(self._outputs_for(rows))
+
+    def save(self, path: PathLike) -> Path:
+        archive.write(self, path)
+        return Path(path)
+
+    @property
+    def task(self) -> str:
+        return self.target.task
+
+    @property
+    def classes(self) -> list[Any]:
+        """The sorted labels; for several targets, their names."""
+        target = self._classes("classes")
+        return list(target.labels[0] if len(target.names) == 1 else target.names)
+
+    @property
+    def positive(self) -> Any:
+        """The positive class of a binary target, a list for several targets, or else None."""
+        if isinstance(self.target, Quantity) or not self.target.positive:
+            return None
+        pairs = zip(self.target.labels, self.target.positive, strict=True)
+        labels = [labels[place] for labels, place in pairs]
+        return labels if len(labels) > 1 else labels[0]
+
+    @property
+    def threshold(self) -> float | list[float] | None:
+        """The probability from which the positive class is predicted."""
+        if self.decision is None or self.decision.link != "sigmoid":
+            return None
+        cutoffs: list[float] = self.decision.cutoffs.tolist()
+        return cutoffs if len(cutoffs) > 1 else cutoffs[0]
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.record.recipe
+
+    @property
+    def leaderboard(self) -> tuple[Entry, ...]:
+        return self.record.leaderboard
+
+    @property
+    def out_of_fold(self) -> pa.Table:
+        """Each validated row's number and fold, with what models that never saw it predicted."""
+        held = self.record.held_out
+        return pa.table({"row": held.rows, "fold": held.folds} | self.added(held.predicted))
+
+    def outputs(self, features: Features) -> Matrix:
+        """Calibrated predictions, in the layout that the target encodes."""
+        if len(features) <= CHUNK_ROWS:
+            return self.calibration(self.predictor(features))
+        starts = range(0, len(features), CHUNK_ROWS)
+        with workers() as pool:
+            chunks = pool.map(
+                lambda at: self.outputs(features.take(slice(at, at + CHUNK_ROWS))), starts
+            )
+            return np.vstack(list(chunks))
+
+    def decode(self, outputs: Matrix) -> Array:
+        return self.target.decode(self.decision(outputs) if self.decision else outputs)
+
+    def added(self, outputs: Matrix, coverage: float | None = None) -> dict[str, Array]:
+        """The columns that `fitwright predict` adds."""
+        predictions = self.decode(outputs)
+        if self.intervals:
+            lower, upper = map(self.target.decode, self.intervals(outputs, coverage))
+            return {"prediction": predictions, "lower": lower, "upper": upper}
+        chances = self._classes("probabilities").probabilities(outputs).T
+        names = [f"prediction_{name}" for name in self.target.names]
+        several = predictions.ndim == 2
+        labels = (
+            dict(zip(names, predictions.T, strict=True)) if several else {"prediction": predictions}
+        )
+        return labels | {f"probability_{c}": p for c, p in zip(self.classes, chances, strict=True)}
+
+    def report(self) -> "Report":
+        from fitwright.model.summary import summarise
+
+        return summarise(self)
+
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()
+
+    def _outputs_for(self, rows: Any) -> Matrix:
+        parts = [
+            self.outputs(self.schema.read(sheet)) for sheet in sheets(open_source(rows, _UNSTATED))
+        ]
+        return parts[0] if len(parts) == 1 else np.vstack(parts)
+
+    def _classes(self, wanted: str) -> Classes:
+        if isinstance(self.target, Quantity):
+            raise FitwrightError(
+                f"A regression model has no {wanted}. Use predict, or fit with task='classify'."
+            )
+        return self.target

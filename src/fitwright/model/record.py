@@ -1,0 +1,81 @@
+"""How a model was made, and what was measured on the way."""
+
+from typing import Any
+
+from fitwright.core.arrays import Array, Matrix
+from fitwright.core.stored import stored
+from fitwright.data.profile import ColumnSummary
+from fitwright.metrics.scores import Score
+from fitwright.model.assessment import Assessment
+
+
+@stored("step", by_value=True)
+class Step:
+    """One member of the blend, exactly enough to train it again."""
+
+    method: str
+    options: dict[str, Any]
+    rounds: int
+    rows: int | None  # set if the time allowed only a sample of the rows
+    share: float
+
+
+@stored("recipe", by_value=True)
+class Recipe:
+    """Everything that decided a model. Pass it to `fit` as the method to repeat the fit."""
+
+    target: tuple[str, ...]
+    task: str
+    metric: str
+    group: str | None
+    order: str | None
+    weight: str | None
+    seed: int
+    kinds: dict[str, str]  # the input columns
+    options: dict[str, Any]
+    steps: tuple[Step, ...]
+
+
+@stored("entry", by_value=True)
+class Entry:
+    """A line of the leaderboard."""
+
+    name: str
+    method: str
+    options: dict[str, Any]
+    rounds: int
+    score: Score
+    fit_seconds: float
+    predict_seconds: float  # for each row of a batch
+    size: int  # bytes of parameters
+    share: float  # of the blend
+
+
+@stored("held-out")
+class HeldOut:
+    """Predictions for training rows from models that did not see them. It holds no truths."""
+
+    rows: Array  # data row numbers, from 1
+    folds: Array
+    predicted: Matrix
+
+
+@stored("record")
+class Record:
+    source: str
+    rows: int
+    seconds: float
+    task_reason: str
+    columns: tuple[ColumnSummary, ...]
+    validation: str
+    held_out: HeldOut
+    assessment: Assessment
+    baseline: Score
+    leaderboard: tuple[Entry, ...]
+    importance: dict[str, float]  # relative rise in loss when a column is shuffled
+    drawing: tuple[tuple[int, str], ...]  # of a single tree: depth and text
+    stores_examples: bool
+    recipe: Recipe
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    test: Assessment | None = None

@@ -1,0 +1,138 @@
+"""The report on a model, which `fit` and `show` both give."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from fitwright.core.errors import listing, quoted
+from fitwright.data.profile import kinds_in_words
+from fitwright.data.target import Classes
+from fitwright.model.model import Model
+from fitwright.model.presentation import assessment_data, plot_blocks, scores_block, with_error
+from fitwright.model.record import Entry, Record
+from fitwright.report.blocks import Bars, Block, Facts, Notice, Table, Tree, figure, file_size
+from fitwright.report.report import Report
+
+
+def summarise(model: Model) -> Report:
+    title = f"{', '.join(model.target.names)}, learned from {model.record.source}"
+    return Report(title, list(_blocks(model)), _data(model))
+
+
+def _blocks(model: Model) -> Iterator[Block]:
+    record = model.record
+    yield from (Notice(warning, "warning") for warning in record.warnings)
+    yield Notice(
+        f"Expect {record.assessment.metric} {with_error(record.assessment.score)} on new rows like "
+        f"these. Always predicting the average scores {figure(record.baseline.value)}.",
+        "headline",
+    )
+    yield from map(Notice, record.notes)
+    yield Facts("Model", list(_facts(model)))
+    yield _leaderboard(record)
+    yield scores_block("Held-out scores", record.assessment)
+    if record.test:
+        yield scores_block(f"Test scores, on {record.test.rows:,} rows", record.test)
+    yield from plot_blocks(record.assessment, model.target)
+    if rises := [(name, rise, f"+{rise:.1%}") for name, rise in record.importance.items()]:
+        caption = "The rise in held-out loss when a column is shuffled."
+        yield Bars("Columns that matter", rises[:15], caption)
+    yield Table(
+        "Recipe",
+        ("method", "settings", "rounds", "share"),
+        [
+            (s.method, _settings(s.options), f"{s.rounds:,}", f"{s.share:.0%}")
+            for s in model.recipe.steps
+        ],
+        "<<>>",
+        page_only=True,
+    )
+    if record.drawing:
+        yield Tree("The tree", record.drawing)
+    yield Table(
+        "Data",
+        ("column", "kind", "missing", "values"),
+        [
+            (c.name, c.kind, f"{c.missing:.1%}" if c.missing else "", c.detail)
+            for c in record.columns
+        ],
+        "<<><",
+        page_only=True,
+    )
+
+
+def _facts(model: Model) -> Iterator[tuple[str, str]]:
+    record = model.record
+    yield "task", f"{model.task} {listing(model.target.names)} ({record.task_reason})"
+    if isinstance(model.target, Classes) and len(model.target.names) == 1:
+        yield "classes", listing(model.classes)
+    if isinstance(model.threshold, float) and model.decision:
+        cutoff = f"predicted from probability {model.threshold:.3g}, for {model.decision.reason}"
+        yield "positive class", f"{quoted(model.positive)}, {cutoff}"
+    elif isinstance(model.threshold, list):
+        yield "positive classes", listing(model.positive)
+        yield "thresholds", ", ".join(f"{cutoff:.3g}" for cutoff in model.threshold)
+    if model.intervals:
+        yield "intervals", f"meant to hold {100 * model.intervals.coverage:g}% of true values"
+    yield "data", f"{record.rows:,} rows of {record.source}, fitted in {record.seconds:.1f} s"
+    yield from kinds_in_words(record.columns)
+    yield "validation", record.validation
+    stored = (
+        "training examples, which its method needs"
+        if record.stores_examples
+        else "no training rows"
+    )
+    yield "file holds", f"{stored}; category names, common words and column ranges"
+
+
+def _settings(options: Mapping[str, Any]) -> str:
+    def spelled(value: Any) -> str:
+        return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+    return " ".join(f"{name}={spelled(value)}" for name, value in options.items())
+
+
+def _leaderboard(record: Record) -> Table:
+    def line(entry: Entry) -> tuple[str, ...]:
+        return (
+            entry.name,
+            with_error(entry.score),
+            f"{entry.share:.0%}" if entry.share else "",
+            f"{entry.fit_seconds:.2f} s",
+            f"{figure(entry.predict_seconds * 1e6, 2)} µs",
+            file_size(entry.size),
+        )
+
+    header = ("model", record.assessment.metric, "share", "fit", "predict a row", "size")
+    caption = "± is one standard error. Share is the model's weight in the final blend."
+    return Table("Leaderboard", header, [line(e) for e in record.leaderboard], "<>>>>>", caption)
+
+
+def _data(model: Model) -> dict[str, Any]:
+    record = model.record
+    is_classifier = isinstance(model.target, Classes)
+    return {
+        "task": model.task,
+        "target": model.target.names[0] if len(model.target.names) == 1 else model.target.names,
+        "classes": model.classes if is_classifier else None,
+        "positive": model.positive,
+        "threshold": model.threshold,
+        "coverage": model.intervals.coverage if model.intervals else None,
+        **assessment_data(record.assessment),
+        "baseline": record.baseline.value,
+        "rows": record.rows,
+        "source": record.source,
+        "seconds": record.seconds,
+        "validation": record.validation,
+        "test": assessment_data(record.test) if record.test else None,
+        "warnings": record.warnings,
+        "notes": record.notes,
+        "columns": [asdict(column) for column in record.columns],
+        "leaderboard": [
+            asdict(entry) | {"score": entry.score.value, "standard_error": entry.score.error}
+            for entry in record.leaderboard
+        ],
+        "importance": record.importance,
+        "stores_examples": record.stores_examples,
+        "recipe": asdict(record.recipe),
+    }

@@ -1,0 +1,75 @@
+"""What a report is made of. Every string here is plain text; renderers escape it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    tone: Literal["headline", "warning", "note"] = "note"
+
+
+@dataclass(frozen=True)
+class Facts:
+    title: str
+    pairs: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str  # "<" or ">" for each column
+    caption: str = ""
+    page_only: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    title: str
+    bars: Sequence[tuple[str, float, str]]  # label, length, and the length in words
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Confusion:
+    title: str
+    labels: Sequence[str]
+    counts: Sequence[Sequence[float]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Points with a band around them, against the straight line that they should follow."""
+
+    title: str
+    axes: tuple[str, str]
+    points: Sequence[Sequence[float]]  # x, y, low, high
+    ideal_slope: float
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Tree:
+    title: str
+    lines: Sequence[tuple[int, str]]  # depth and text, each parent before its children
+    caption: str = ""
+
+
+Block: TypeAlias = Notice | Facts | Table | Bars | Confusion | Curve | Tree
+
+
+def figure(value: float, digits: int = 4) -> str:
+    if value != value:
+        return "undefined"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def file_size(size: float) -> str:
+    return (
+        f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 0.1):.{int(size < 1e4)}f} kB"
+    )

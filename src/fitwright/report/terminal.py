@@ -1,0 +1,73 @@
+"""Blocks as terminal text."""
+
+import io
+import shutil
+import sys
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table as Grid
+from rich.text import Text
+
+from fitwright.core.progress import printable
+from fitwright.report.blocks import Bars, Block, Confusion, Facts, Notice, Table, figure
+
+_TONES = {"headline": ("", "bold"), "warning": ("Warning: ", "bold yellow"), "note": ("", "")}
+MOST_BARS = MOST_CLASSES = 8
+
+
+def show(blocks: Sequence[Block]) -> None:
+    _print(blocks, Console(width=None if sys.stdout.isatty() else 120))
+
+
+def as_text(blocks: Sequence[Block]) -> str:
+    text = io.StringIO()
+    width = shutil.get_terminal_size((120, 24)).columns
+    _print(blocks, Console(file=text, width=width, force_jupyter=False, color_system=None))
+    return text.getvalue()
+
+
+def _print(blocks: Sequence[Block], console: Console) -> None:
+    for block in blocks:
+        if isinstance(block, Notice):
+            prefix, style = _TONES[block.tone]
+            console.print(_text(prefix + block.text, style), soft_wrap=True)
+        elif body := _body(block):
+            console.print()
+            console.print(_text(block.title, "bold"))
+            console.print(body)
+            if caption := getattr(block, "caption", ""):
+                console.print(_text(caption, "dim"), soft_wrap=True)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style, overflow="fold")  # a Text is never read as markup
+
+
+def _body(block: Block) -> RenderableType | None:
+    match block:
+        case Facts():
+            return _grid(("", ""), block.pairs, "<<")
+        case Table(page_only=False):
+            return _grid(block.header, block.rows, block.align)
+        case Bars():
+            longest = max((length for _, length, _ in block.bars), default=0) or 1
+            bars = block.bars[:MOST_BARS]
+            rows = [(label, words, "#" * round(24 * size / longest)) for label, size, words in bars]
+            return _grid(("", "", ""), rows, "<><")
+        case Confusion() if len(block.labels) <= MOST_CLASSES:
+            pairs = zip(block.labels, block.counts, strict=True)
+            lines = [(label, *map(figure, counts)) for label, counts in pairs]
+            return _grid(("", *block.labels), lines, "<" + ">" * len(block.labels))
+    return None
+
+
+def _grid(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD if any(header) else None, show_header=any(header))
+    grid.show_edge = False
+    for name, side in zip(header, align, strict=True):
+        grid.add_column(_text(name), justify="right" if side == ">" else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(_text, row))
+    return grid

@@ -1,0 +1,1 @@
+"""The model file: a zip of one JSON manifest and plain arrays."""

@@ -1,0 +1,1 @@
+"""Finding a model: pose the problem, train candidates in the time given, and blend them."""

@@ -1,0 +1,178 @@
+"""From a finished search to a model with its record."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitwright.core import options
+from fitwright.core.budget import Budget
+from fitwright.data.schema import Features
+from fitwright.data.target import Classes
+from fitwright.learners.tables.catalogue import stores_examples
+from fitwright.learners.tables.drawing import draw
+from fitwright.learners.tables.predictors import Blend
+from fitwright.learners.tables.run import Run
+from fitwright.metrics.scores import Bootstrap, Score
+from fitwright.model.assessment import assess, outcome_of
+from fitwright.model.intervals import fit_intervals
+from fitwright.model.model import Model, Predictor
+from fitwright.model.record import Entry, HeldOut, Recipe, Record, Step
+from fitwright.store.codec import array_bytes
+from fitwright.verbs.search.importance import importance
+from fitwright.verbs.search.problem import Problem
+from fitwright.verbs.search.schedule import Search
+from fitwright.verbs.search.selection import Selection, Selector
+
+ROWS_TIMED = 200
+
+
+def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
+    problem, validation = search.problem, search.problem.validation
+    request, target = problem.request, problem.target
+    # The baseline may win only where the user left the choice open.
+    runs = (search.runs[1:] if request.method_names else search.runs) or search.runs
+    fixed = None
+    if request.recipe and len(search.runs) == 1 + len(request.recipe.steps):
+        fixed = np.array([step.share for step in request.recipe.steps])
+    selector = Selector(
+        problem, runs, np.array([array_bytes(run.best.predictor) for run in runs]), fixed
+    )
+    parts = np.unique(validation.parts).tolist()
+    selection = selector.select(np.arange(len(validation.rows)))
+    by_part = dict(zip(parts, search.pool.map(selector.without_part, parts), strict=True))
+    unflattered, outcome = selector.unflattered(by_part)
+
+    shares = {
+        run: share for run, share in zip(runs, selection.shares.tolist(), strict=True) if share
+    }
+    predictor = _blend([run.best.predictor for run in shares], shares)
+    steps = tuple(search.step(run, share) for run, share in shares.items())
+    bootstrap = Bootstrap(
+        problem.held_out_weight, problem.lesson.sample.splitter.units[validation.rows]
+    )
+    assessment = assess(outcome, problem.metric, bootstrap)
+    entries = _leaderboard(search, shares, selection, bootstrap)
+    final = _final_entry(predictor, assessment.score, entries)
+    intervals = None
+    if not isinstance(target, Classes):
+        predicted = selection.predict(selector.predicted, slice(None))
+        intervals = fit_intervals(predicted, validation.loss.truth, request.options.coverage)
+    first_fold = _blend([run.best.first_fold for run in shares], shares)
+    allowance = Budget(max(0.3, 0.04 * problem.shape.seconds))
+    rises = importance(problem, first_fold, search.pool, allowance)
+    order = np.argsort(validation.rows)
+    sign = -1 if problem.metric.higher_is_better else 1
+    record = Record(
+        source=problem.train.sheet.source.name,
+        rows=len(problem.train),
+        seconds=budget.spent,
+        task_reason=problem.task_reason,
+        columns=problem.columns,
+        validation=problem.scheme,
+        held_out=HeldOut(
+            problem.row_numbers[validation.rows[order]],
+            validation.fold_of_row[order].astype(np.int8),
+            unflattered[order].astype(np.float32),
+        ),
+        assessment=assessment,
+        baseline=entries[0].score,
+        leaderboard=(final, *sorted(entries, key=lambda entry: sign * entry.score.value)),
+        importance=rises,
+        drawing=draw(predictor, problem.schema, target),
+        stores_examples=any(stores_examples(step.method, step.options) for step in steps),
+        recipe=_recipe(problem, steps),
+        warnings=tuple(warnings),
+        notes=(*problem.notes, *_notes(search, steps)),
+    )
+    return Model(
+        problem.schema,
+        target,
+        predictor,
+        selection.calibration,
+        selection.decision,
+        intervals,
+        record,
+    )
+
+
+def _blend(members: list[Predictor], shares: dict[Run, float]) -> Predictor:
+    return members[0] if len(members) == 1 else Blend(tuple(members), tuple(shares.values()))
+
+
+def _leaderboard(
+    search: Search, shares: dict[Run, float], selection: Selection, bootstrap: Bootstrap
+) -> list[Entry]:
+    problem = search.problem
+
+    def entry(run: Run) -> Entry:
+        outcome = outcome_of(
+            problem.target, problem.validation.loss.truth, run.unflattered, selection.decision
+        )
+        return Entry(
+            search.name(run),
+            run.method.name,
+            options.changed(run.options),
+            run.best.rounds,
+            bootstrap.score(problem.metric, outcome),
+            run.seconds,
+            _seconds_for_a_row(run.best.predictor, problem.train.features),
+            array_bytes(run.best.predictor),
+            shares.get(run, 0.0),
+        )
+
+    return list(search.pool.map(entry, search.runs))
+
+
+def _seconds_for_a_row(predictor: Predictor, features: Features) -> float:
+    """This thread's own processor time, which other threads do not disturb."""
+    predictor(features.take(slice(1)))  # the first call builds what the later ones reuse
+    rows = features.take(slice(ROWS_TIMED))
+    started = time.thread_time()
+    predictor(rows)
+    return (time.thread_time() - started) / len(rows)
+
+
+def _final_entry(predictor: Predictor, score: Score, entries: list[Entry]) -> Entry:
+    members = [entry for entry in entries if entry.share]
+    return replace(
+        members[0],
+        name="final model",
+        **({"method": "blend", "options": {}, "rounds": 1} if len(members) > 1 else {}),  # type: ignore[arg-type]
+        score=score,
+        fit_seconds=sum(entry.fit_seconds for entry in members),
+        predict_seconds=sum(entry.predict_seconds for entry in members),
+        size=array_bytes(predictor),
+        share=0.0,
+    )
+
+
+def _recipe(problem: Problem, steps: tuple[Step, ...]) -> Recipe:
+    request, target = problem.request, problem.target
+    settings = options.changed(replace(request.options, kinds={}))
+    if isinstance(target, Classes) and len(target.positive) == 1:
+        settings["positive"] = str(target.labels[0][target.positive[0]])
+    if request.reading.missing:
+        settings["missing"] = request.reading.missing
+    kinds = {column.name: column.kind for column in problem.schema.inputs}
+    roles = (request.group, request.order, request.weight)
+    return Recipe(
+        target.names, target.task, problem.metric.name, *roles, request.seed, kinds, settings, steps
+    )
+
+
+def _notes(search: Search, steps: Sequence[Step]) -> list[str]:
+    notes = [
+        f"{step.method} had time for only {step.rows:,} of the rows; more --time would use more."
+        for step in steps
+        if step.rows
+    ]
+    if search.problem.request.recipe:
+        notes.append(
+            "Rounds and shares come from the recipe. If it was chosen on these same rows, trust "
+            "the original model's score over this one."
+        )
+    if search.interrupted.is_set():
+        notes.append("The fit was interrupted; this is the best model found until then.")
+    return notes

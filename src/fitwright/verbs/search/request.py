@@ -1,0 +1,132 @@
+"""What the user asked `fit` for, checked before any data is read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from fitwright.core import options as checked
+from fitwright.core.errors import FitwrightError, unknown
+from fitwright.core.method import Choice
+from fitwright.core.options import option
+from fitwright.data.schema import Kind
+from fitwright.data.source import ReadOptions
+from fitwright.learners.tables.catalogue import find
+from fitwright.metrics.scores import METRICS, named_metric
+from fitwright.model.record import Recipe
+
+TASKS = ("classify", "regress")
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    kinds: dict[str, Kind] = option(
+        {}, "Column kinds to use instead of those inferred: zip:category,notes:text."
+    )
+    positive: str | bool | None = option(None, "The positive class; the rarer one unless set.")
+    costs: dict[Literal["false_alarm", "miss"], float] = option(
+        {}, "What each mistake costs, which sets the threshold: false_alarm:1,miss:5."
+    )
+    coverage: float = option(
+        0.9, "The share of true values that intervals should hold.", gt=0, lt=1
+    )
+    calibrate: bool = option(True, "Rescale probabilities to match held-out frequencies.")
+    folds: int | None = option(
+        None, "Validation folds, or 1 for a hold-out; by size unless set.", ge=1, le=100
+    )
+    groups_recur: bool = option(False, "With group and order: new rows come from known groups.")
+    max_rows: int | None = option(
+        None, "Sample down to this many rows; by time and memory unless set.", ge=10
+    )
+
+
+@dataclass(frozen=True)
+class Request:
+    target: tuple[str, ...]
+    task: str | None
+    metric: str | Callable[..., Any] | None
+    group: str | None
+    order: str | None
+    weight: str | None
+    drop: tuple[str, ...]
+    seed: int
+    choices: tuple[Choice, ...] = ()  # none: the search picks for itself
+    recipe: Recipe | None = None
+    options: FitOptions = FitOptions()
+    reading: ReadOptions = ReadOptions()  # noqa: RUF009
+
+    def using(self, method: Any, options: Mapping[str, Any]) -> "Request":
+        """This request with its method or recipe, and with `options` dealt to their owners."""
+        if isinstance(method, Recipe):
+            stored = {**method.options, "kinds": method.kinds}
+            return self._following(method).using(None, {**stored, **options})
+        listed = method if isinstance(method, list | tuple) else [] if method is None else [method]
+        choices = [each if isinstance(each, Choice) else Choice(str(each), {}) for each in listed]
+        classes = [find(choice.name).options for choice in choices]
+        checked.refuse_unknown(options, FitOptions, ReadOptions, *classes)
+        settled = (
+            checked.build(cls, {**options, **c.options})
+            for c, cls in zip(choices, classes, strict=True)
+        )
+        request = replace(
+            self,
+            choices=tuple(
+                Choice(c.name, checked.changed(s)) for c, s in zip(choices, settled, strict=True)
+            ),
+            options=checked.build(FitOptions, options),
+            reading=checked.build(ReadOptions, options),
+        )
+        request._check()
+        return request
+
+    def _following(self, recipe: Recipe) -> "Request":
+        if self.metric is None and recipe.metric not in METRICS:
+            raise FitwrightError(
+                f"This recipe used the Python function {recipe.metric!r} as its metric, and a "
+                "model file holds no code. Pass the function again as metric=..."
+            )
+        return replace(
+            self,
+            target=self.target or recipe.target,
+            task=self.task or recipe.task,
+            metric=self.metric or recipe.metric,
+            group=self.group or recipe.group,
+            order=self.order or recipe.order,
+            weight=self.weight or recipe.weight,
+            seed=self.seed or recipe.seed,
+            recipe=recipe,
+        )
+
+    def _check(self) -> None:
+        if self.task not in (None, *TASKS):
+            raise unknown("task", self.task, TASKS)
+        if self.metric is not None and not callable(self.metric):
+            named_metric(self.metric, self.task)
+        if not 0 <= self.seed < 2**30:
+            raise FitwrightError(
+                f"The seed must be a whole number from 0 to 2**30, not {self.seed}."
+            )
+        costs = self.options.costs
+        if costs and (len(costs) < 2 or min(costs.values()) <= 0):
+            raise FitwrightError(
+                "costs needs both amounts, above zero, as in false_alarm:1,miss:5."
+            )
+        if self.options.groups_recur and not (self.group and self.order):
+            raise FitwrightError("groups_recur has a meaning only with both --group and --order.")
+
+    @property
+    def method_names(self) -> Sequence[str]:
+        if self.recipe:
+            return [step.method for step in self.recipe.steps]
+        return [choice.name for choice in self.choices]
+
+    def implied_task(self) -> tuple[str, str] | None:
+        """The task that the request settles without a look at the data, and why."""
+        if self.task:
+            return self.task, "as asked"
+        if len(self.target) > 1:
+            return "classify", "several targets make a multi-label model"
+        if isinstance(self.metric, str):
+            return METRICS[self.metric].task, f"implied by the metric {self.metric}"
+        if self.options.positive is not None or self.options.costs:
+            return "classify", "implied by the options"
+        return None

@@ -1,0 +1,168 @@
+"""Spending the budget: start a new candidate, or resume one that is still helping."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fitwright.core import options
+from fitwright.core.arrays import Array
+from fitwright.core.budget import Budget
+from fitwright.core.method import Choice
+from fitwright.core.progress import log
+from fitwright.learners.tables.catalogue import find
+from fitwright.learners.tables.run import Run
+from fitwright.model.assessment import outcome_of
+from fitwright.model.decision import Decision
+from fitwright.model.record import Step
+from fitwright.report.blocks import figure
+from fitwright.verbs.search import portfolio
+from fitwright.verbs.search.blending import greedy_shares
+from fitwright.verbs.search.pacing import rows_within
+from fitwright.verbs.search.problem import Problem
+
+FIRST_TURN = 0.12  # shares of the whole budget
+LATER_TURN = 0.06
+WORTHWHILE = 3e-4  # the relative fall in the blend's loss that justifies a turn
+FRUITLESS_TRIES = 4
+SAFE_CELLS = 3_000_000  # below this, the portfolio's first rounds are too quick to need timing
+
+
+@dataclass
+class Search:
+    problem: Problem
+    budget: Budget
+    pool: ThreadPoolExecutor
+    interrupted: threading.Event = field(default_factory=threading.Event)
+    runs: list[Run] = field(default_factory=list)
+    shares: dict[Run, float] = field(default_factory=dict)
+    loss: float = np.inf
+
+    def start_with_baseline(self) -> None:
+        self._begin(Choice("baseline", {}), None)
+
+    def follow(self, steps: Sequence[Step]) -> None:
+        """Train exactly what a recipe says, however long that takes."""
+        for step in steps:
+            run = self._run(Choice(step.method, step.options), step.rows)
+            run.advance(step.rounds, self.pool.map, self.interrupted.is_set)
+            run.finish()
+            self._report(run)
+
+    def compare(self, choices: Sequence[Choice]) -> None:
+        """Give each of the user's methods an even share of the time, then share what is over."""
+        for place, choice in enumerate(choices):
+            turn = self.budget.within(self.budget.left / (len(choices) - place))
+            self._extend(self._begin(choice, turn.left / 2), turn)
+        while self._has_time() and (waiting := [run for run in self.runs if not run.finished]):
+            self._extend(waiting[0], self.budget.within(self.budget.left / len(waiting)))
+
+    def explore(self) -> None:
+        shape = self.problem.shape
+        for choice in portfolio.opening(shape):
+            self._try(choice)
+        reserve = portfolio.reserve(shape)
+        # What a new candidate is expected to gain, as a relative fall in loss each second.
+        novelty, fruitless = 0.02 / shape.seconds, 0
+        while self._has_time():
+            waiting = {run: self._promise(run) for run in self.runs if not run.finished}
+            best = max(waiting, key=waiting.__getitem__, default=None)
+            can_start = (
+                reserve
+                and fruitless < FRUITLESS_TRIES
+                and self.budget.left > self._turn(LATER_TURN)
+            )
+            least = novelty if can_start else WORTHWHILE / self._turn(FIRST_TURN)
+            if best and waiting[best] > least:
+                self._extend(best, self.budget.within(self._turn(LATER_TURN)))
+            elif can_start:
+                before, started = self.loss, self.budget.spent
+                self._try(self._most_promising(reserve))
+                gain = 1 - self.loss / before if before else 0.0
+                novelty = (novelty + max(gain, 0) / (self.budget.spent - started + 1e-3)) / 2
+                fruitless = 0 if gain > WORTHWHILE else fruitless + 1
+            else:
+                return
+
+    def _has_time(self) -> bool:
+        return self.budget.left > 0 and not self.interrupted.is_set()
+
+    def _turn(self, share: float) -> float:
+        return share * self.problem.shape.seconds
+
+    def _try(self, choice: Choice) -> None:
+        # However short the budget, the first candidate runs: a baseline alone is no model.
+        if self._has_time() or len(self.runs) == 1:
+            shape, turn = self.problem.shape, self.budget.within(self._turn(FIRST_TURN))
+            is_safe = shape.rows * (shape.width + shape.outputs) < SAFE_CELLS
+            self._extend(self._begin(choice, None if is_safe else self.budget.left / 4), turn)
+
+    def _most_promising(self, reserve: list[Choice]) -> Choice:
+        """Takes the earliest candidate, after favouring the methods that the blend relies on."""
+
+        def wait(place: int) -> float:
+            name = reserve[place].name
+            tried = [run for run in self.runs if run.method.name == name]
+            reliance = sum(self.shares.get(run, 0) for run in tried) if tried else 0.3
+            return (1 + place) / (0.1 + reliance)
+
+        return reserve.pop(min(range(len(reserve)), key=wait))
+
+    def _promise(self, run: Run) -> float:
+        """The relative fall in the blend's loss that one more second of this run should bring."""
+        seconds, losses = np.array(run.history).T
+        drop = np.interp(0.7 * seconds[-1], seconds, losses) - losses[-1]
+        behind = losses[-1] - min(other.best.loss for other in self.runs)
+        share = max(self.shares.get(run, 0), 0.15 if 3 * drop > behind else 0.01)
+        return float(share * drop / (0.3 * seconds[-1]) / (self.loss + 1e-12))
+
+    def _run(self, choice: Choice, rows: int | None) -> Run:
+        method = find(choice.name)
+        return Run(method, method.options(**choice.options), self.problem.validation, rows)
+
+    def _begin(self, choice: Choice, seconds: float | None) -> Run:
+        """A run through its first round, on as many rows as fit in `seconds`."""
+        method, validation = find(choice.name), self.problem.validation
+        settings = method.options(**choice.options)
+        rows = None if seconds is None else rows_within(seconds, method, settings, validation)
+        run = self._run(choice, rows)
+        run.advance(1, self.pool.map, self.interrupted.is_set)
+        self.runs.append(run)
+        return run
+
+    def _extend(self, run: Run, turn: Budget) -> None:
+        while not run.finished:
+            rounds = min(run.next_stride, int(max(self.budget.left, 0) / run.round_seconds))
+            if not rounds:
+                run.finish()
+                break
+            run.advance(
+                rounds, self.pool.map, lambda: self.interrupted.is_set() or self.budget.left < -0.2
+            )
+            if turn.left <= 0:
+                break
+        self._report(run)
+
+    def _report(self, run: Run) -> None:
+        if run not in self.runs:
+            self.runs.append(run)
+        problem, validation = self.problem, self.problem.validation
+        digests = np.stack([validation.loss.digest(each.best.predicted) for each in self.runs])
+        shares = greedy_shares(digests, validation.loss, validation.weight)
+        self.shares = dict(zip(self.runs, shares.tolist(), strict=True))
+        blended: Array = np.tensordot(shares, digests, 1)
+        self.loss = float(validation.loss.of_digests(blended) @ validation.weight)
+        even = Decision(problem.target.link, np.full(problem.target.outputs, 0.5), "")
+        outcome = outcome_of(problem.target, validation.loss.truth, run.best.predicted, even)
+        score = figure(problem.metric(outcome, problem.held_out_weight))
+        line = f"{self.budget.spent:5.1f} s  {self.name(run):<20} {problem.metric.name} {score}"
+        log.info("%s", line + (f" after {run.best.rounds:,} rounds" if run.rounds > 1 else ""))
+
+    def name(self, run: Run) -> str:
+        number = [each for each in self.runs if each.method is run.method].index(run) + 1
+        return run.method.name + (f" {number}" if number > 1 else "")
+
+    def step(self, run: Run, share: float) -> Step:
+        return Step(run.method.name, options.changed(run.options), run.best.rounds, run.rows, share)

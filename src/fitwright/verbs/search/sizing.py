@@ -1,0 +1,56 @@
+"""How much validation and how many rows a table can afford.
+
+These rules look at the table and the stated time, never at the clock, so the same request poses
+the same problem on every machine.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitwright.data.schema import Features
+from fitwright.data.source import Sheet
+from fitwright.data.target import Target
+
+CELLS_PER_SECOND = 600_000  # of budget: what can be typed, encoded and boosted usefully
+BYTES_PER_CELL = 80  # raw cells, features, and the encoded copies of two jobs
+CELLS_PER_TERM = 0.25  # the cost of a character of text against that of a cell
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    width: int  # roughly, of an encoded matrix
+    outputs: int
+    is_regression: bool
+    seconds: float
+
+    @staticmethod
+    def of(features: Features, target: Target, seconds: float) -> "Shape":
+        directions = 1 + min(target.outputs, 10)
+        levels = features.codes.max(axis=0, initial=0)
+        for_categories = np.where(levels < 5, np.maximum(levels - 1, 1), 4 + directions).sum()
+        width = features.numbers.shape[1] + for_categories + len(features.texts) * directions
+        return Shape(len(features), int(width), target.outputs, target.task == "regress", seconds)
+
+    @property
+    def load(self) -> float:
+        """The work of one boosting round on all rows, for each second of budget."""
+        return float(self.rows * (self.width + 15) * self.outputs**0.7 / self.seconds)
+
+    @property
+    def folds(self) -> int:
+        if self.load < 100_000 or self.rows < 3000:
+            return 5
+        return 3 if self.load < 300_000 else 1
+
+
+def hold_out_share(rows: int) -> float:
+    return min(0.2, max(0.05, 10_000 / rows))
+
+
+def affordable_rows(first: Sheet, seconds: float, memory: int) -> int:
+    characters = first.cells.nbytes / len(first) - 16 * first.cells.num_columns
+    cells = first.cells.num_columns + 5 + max(characters, 0) * CELLS_PER_TERM
+    in_memory = memory / 2 / (cells * BYTES_PER_CELL)
+    return int(max(2000, min(in_memory, seconds * CELLS_PER_SECOND / cells)))
