@@ -30,6 +30,8 @@ from fitwright.verbs.search.search import Interrupted, search
 
 __all__ = ["Interrupted", "evaluate", "fit", "load", "method", "methods", "predict", "show"]
 
+SECONDS_PER_TEST_ROW = 2e-5
+
 Names: TypeAlias = str | Sequence[str]
 MetricLike: TypeAlias = str | Callable[..., Any]
 Options: TypeAlias = Mapping[str, Any]
@@ -84,12 +86,14 @@ def fit(
     problem = pose(data, valid, request, budget.seconds)
     if test is None:
         return search(problem, budget)
-    # Opened before the search, so that a wrong path or a missing column costs no time.
-    test = WithTarget.if_pair(test, problem.target.names)
-    source = open_source(test, request.reading, "test")
-    problem.schema.read(source.peek())
-    model = search(problem, budget)
-    assessment, _ = evaluation.measure(model, source, request.metric, None)
+    # Read before the search, so that a mistake in it cannot cost a finished model.
+    source = open_source(WithTarget.if_pair(test, problem.target.names), request.reading, "test")
+    answers = list(
+        evaluation.Answers(source, problem.schema, problem.target, problem.request.weight)
+    )
+    scoring = min(budget.left / 2, SECONDS_PER_TEST_ROW * sum(len(y) for _, y, _ in answers))
+    model = search(problem, replace(budget, seconds=budget.seconds - scoring))
+    assessment = evaluation.measure(model, answers, request.metric)
     notes = () if assessment else (f"{source.name} has no target values, so it was not scored.",)
     return replace(
         model, record=replace(model.record, test=assessment, notes=model.record.notes + notes)

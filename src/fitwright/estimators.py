@@ -78,7 +78,7 @@ class FitwrightClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         X = self._rows(X, y, reset=True)
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         self._fit(X, y, "classify")

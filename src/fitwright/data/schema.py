@@ -133,7 +133,8 @@ class Schema:
             return {column.name: name for column, name in zip(self.columns, names, strict=False)}
         present = set(names)
         found = {c.name: c.name if c.name in present else sheet.find(c.name) for c in self.inputs}
-        if absent := [name for name, match in found.items() if match is None]:
+        others = {None, *(column.name for column in self.columns)}  # "ID" cannot stand in for "id"
+        if absent := [name for name, match in found.items() if match != name and match in others]:
             raise FitwrightError(
                 f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, missing "
                 f"from {sheet.source.name}, which has {listing(names)}. A column may be empty, "

@@ -131,7 +131,10 @@ def _places(sheet: Sheet, wanted: str, labels: Sequence[Label]) -> Array:
         if not code and level.lower() not in gaps:
             row = int((of_cell == place).argmax())
             raise sheet.unreadable(
-                name, row, "is not a class of the model", f"Its classes are {listing(labels)}."
+                name,
+                row,
+                "is not a class of the model",
+                f"Its classes are {listing(labels)}. To leave such rows out, use --set missing=...",
             )
         places.append(code - 1)
     return np.asarray(np.array(places)[of_cell])

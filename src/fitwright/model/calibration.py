@@ -16,6 +16,8 @@ class Calibration:
     offset: Array
 
     def __call__(self, predicted: Matrix) -> Matrix:
+        if (self.slope == 1).all() and not self.offset.any():
+            return predicted
         return activate(self.link, scores_of(self.link, predicted) * self.slope + self.offset)
 
 

@@ -1,7 +1,5 @@
 """From probabilities to a decision."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
@@ -25,13 +23,12 @@ class Decision:
 
 
 def fit_decision(
-    metric: Metric, costs: Mapping[str, float], outcome: Outcome, weight: Array
+    metric: Metric, cheapest: float | None, outcome: Outcome, weight: Array
 ) -> Decision:
     """Where theory gives the best cutoff for calibrated probabilities, it beats a noisy search."""
     link, outputs = outcome.link, outcome.truth.shape[1]
-    if costs:
-        cutoff = costs["false_alarm"] / (costs["false_alarm"] + costs["miss"])
-        return Decision(link, np.full(outputs, cutoff), "the least expected cost")
+    if cheapest is not None:
+        return Decision(link, np.full(outputs, cheapest), "the least expected cost")
     if metric.name == "balanced_accuracy":
         shares = np.maximum(weight @ outcome.truth / weight.sum(), 1 / len(weight))
         return Decision(link, shares, "the best balanced_accuracy")

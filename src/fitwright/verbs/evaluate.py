@@ -1,15 +1,18 @@
 """Scoring a model against known answers."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from fitwright.core.arrays import Array, Matrix
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.data.dataset import labelled
 from fitwright.data.reading import sheets
+from fitwright.data.schema import Features, Schema
 from fitwright.data.source import Source
+from fitwright.data.target import Target
 from fitwright.metrics.scores import METRICS, Bootstrap, metrics_for, named_metric
 from fitwright.model.assessment import Assessment, assess, outcome_of
 from fitwright.model.custom_metric import custom_metric
@@ -19,51 +22,59 @@ from fitwright.report.blocks import Block, Notice
 from fitwright.report.report import Report
 
 
-def measure(
-    model: Model, source: Source, metric: str | Callable[..., Any] | None, weight: str | None
-) -> tuple[Assessment | None, int]:
-    """The assessment, or None if no row is labelled, and the number of rows left out.
+@dataclass
+class Answers:
+    """The labelled rows of a source, a batch at a time. `weight` counts wherever it is present."""
 
-    Without `weight`, the fit's weight column counts wherever the source has it.
-    """
-    parts, skipped = [], 0
-    for sheet in sheets(source):
-        if not all(map(sheet.find, model.target.names)):
-            model.schema.read(sheet)
-            skipped += len(sheet)
-            continue
-        column = weight or (model.recipe.weight and sheet.find(model.recipe.weight))
-        rows, y, weights = labelled(sheet, model.target, column)
-        skipped += len(sheet) - len(rows)
-        if len(rows):
-            parts.append((y, model.outputs(model.schema.read(rows)), weights))
+    source: Source
+    schema: Schema
+    target: Target
+    weight: str | None
+    skipped: int = 0
+
+    def __iter__(self) -> Iterator[tuple[Features, Matrix, Array]]:
+        inputs = {column.name for column in self.schema.inputs}
+        for sheet in sheets(self.source):
+            self.skipped += len(sheet)
+            if any(sheet.find(name) in (None, *inputs) for name in self.target.names):
+                self.schema.read(sheet)  # unlabelled rows must still be readable
+                continue
+            rows, y, weights = labelled(sheet, self.target, self.weight and sheet.find(self.weight))
+            self.skipped -= len(rows)
+            if len(rows):
+                yield self.schema.read(rows), y, weights
+
+
+def measure(
+    model: Model,
+    answers: Iterable[tuple[Features, Matrix, Array]],
+    metric: str | Callable[..., Any] | None,
+) -> Assessment | None:
+    """None if no row is labelled."""
+    parts = [(model.outputs(features), y, weights) for features, y, weights in answers]
     if not parts:
-        return None, skipped
-    y, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
+        return None
+    predicted, y, weights = map(np.concatenate, zip(*parts, strict=True))
     if callable(metric):
         chosen = custom_metric(metric, model.target, y)
     else:
-        usual = (
-            model.recipe.metric
-            if model.recipe.metric in METRICS
-            else metrics_for(model.task)[0].name
-        )
-        chosen = named_metric(metric or usual, model.task)
-    assessment = assess(
-        outcome_of(model.target, y, predicted, model.decision), chosen, Bootstrap(weights)
-    )
+        usual = model.recipe.metric if model.recipe.metric in METRICS else None
+        chosen = named_metric(metric or usual or metrics_for(model.task)[0].name, model.task)
+    outcome = outcome_of(model.target, y, predicted, model.decision)
+    assessment = assess(outcome, chosen, Bootstrap(weights))
     if model.intervals:
         lower, upper = model.intervals(predicted)
         inside = np.average(((lower <= y) & (y <= upper))[:, 0], weights=weights)
         assessment = replace(assessment, coverage=float(inside))
-    return assessment, skipped
+    return assessment
 
 
 def evaluate(
     model: Model, source: Source, metric: str | Callable[..., Any] | None, weight: str | None
 ) -> Report:
-    assessment, skipped = measure(model, source, metric, weight)
-    if assessment is None:
+    column = source.peek().require(weight, "weight column") if weight else model.recipe.weight
+    answers = Answers(source, model.schema, model.target, column)
+    if (assessment := measure(model, answers, metric)) is None:
         raise FitwrightError(
             f"The target column {listing(model.target.names)} is missing or empty in "
             f"{source.name}. Scoring needs the true answers; for rows without them, use predict."
@@ -72,8 +83,8 @@ def evaluate(
     if (fitted := model.record.assessment).metric == assessment.metric:
         headline += f" The fit expected {with_error(fitted.score)}."
     blocks: list[Block] = [Notice(headline, "headline")]
-    if skipped:
-        blocks.append(Notice(f"Left out {skipped:,} rows that have no target value or no weight."))
+    if answers.skipped:
+        blocks.append(Notice(f"Left out {answers.skipped:,} rows without a target or a weight."))
     blocks += [scores_block("Scores", assessment), *plot_blocks(assessment, model.target)]
     title = f"{', '.join(model.target.names)}, scored on {source.name}"
-    return Report(title, blocks, assessment_data(assessment) | {"skipped_rows": skipped})
+    return Report(title, blocks, assessment_data(assessment) | {"skipped_rows": answers.skipped})

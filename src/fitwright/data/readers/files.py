@@ -48,7 +48,7 @@ def _workbook(path: Path, options: ReadOptions) -> Iterator[pa.RecordBatch]:
                 raise unknown("sheet", options.sheet, book.sheet_names, path.name)
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             named = [options.sheet] if options.sheet else shown
-            sheets = [book.get_sheet_by_name(name) for name in named]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in named]
     except CalamineError as error:
         raise FitwrightError(f"Cannot read {path.name} as a workbook: {error}.") from None
     filled = [sheet for sheet in sheets if sheet.height] or sheets[:1]

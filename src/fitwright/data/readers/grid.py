@@ -1,5 +1,6 @@
 """Finding the table in a grid of cells that may carry a title and blank rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,9 @@ def find_header(rows: Sequence[Row], stated: int | None, name: str) -> int:
             raise FitwrightError(f"header_row is {stated}, but {name} has no such row to start at.")
         return stated - 1
     later = list(filled.values())[len(filled) // 2 :]
-    used = set[int]().union(*later)
+    counts = Counter(place for places in later for place in places)
+    # A column that only one stray row fills must not make that row look like the header.
+    used = {place for place, count in counts.items() if count > 1} or set(counts)
     for position, places in filled.items():
         unnamed = used - places - {min(used)}  # a saved index column has no name
         if len(unnamed) <= len(used) / 5:

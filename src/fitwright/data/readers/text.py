@@ -11,7 +11,8 @@ from fitwright.core.errors import FitwrightError
 
 HEAD_BYTES = 4 * 2**20
 ENCODINGS = "utf-8 utf-8-sig utf-16 cp1252 cp1251 big5hkscs gb18030 cp932 cp949".split()  # noqa: SIM905
-LEAST_CONFIDENCE = 0.035  # chardet's wrong guesses on short names and labels score below this
+LEAST_CONFIDENCE = 0.03  # Western accents mistaken for another script score below this
+FEWEST_WORDS = 3  # one or two words read as well in one legacy encoding as in another
 
 
 def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
@@ -34,13 +35,15 @@ def encoding_of(head: bytes, stated: str | None, name: str) -> str:
         return "utf-8"
     import chardet
 
-    # Digits and English would drown out the few cells that can tell encodings apart.
-    cells = dict.fromkeys(re.split(rb'[\r\n,;\t"]', head)[:-1] or [head])
-    telling = b" ".join(cell for cell in cells if not cell.isascii())
-    guess = chardet.detect(telling, include_encodings=ENCODINGS, compat_names=False)
-    if guess["encoding"] is None or guess["confidence"] < LEAST_CONFIDENCE:
+    # Digits and English would drown out the few words that can tell encodings apart.
+    words = re.split(rb'[\r\n\t ,;"]', head)[: -1 if len(head) == HEAD_BYTES else None]
+    telling = [word for word in dict.fromkeys(words) if not word.isascii()]
+    guess = chardet.detect(b" ".join(telling), include_encodings=ENCODINGS, compat_names=False)
+    found = codecs.lookup(guess["encoding"] or "utf-8").name
+    is_doubtful = found != "cp1252" and guess["confidence"] < LEAST_CONFIDENCE
+    if not found.startswith("utf") and (len(telling) < FEWEST_WORDS or is_doubtful):
         raise unknown_encoding(name, "UTF-8")
-    return codecs.lookup(guess["encoding"]).name
+    return found
 
 
 def unknown_encoding(name: str, tried: str) -> FitwrightError:

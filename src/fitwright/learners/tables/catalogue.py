@@ -8,6 +8,7 @@ from fitwright.learners.tables.lesson import TableMethod
 from fitwright.learners.tables.methods import (
     boosting,
     ensembles,
+    kernel,
     linear,
     margins,
     mlp,
@@ -17,7 +18,7 @@ from fitwright.learners.tables.methods import (
 
 METHODS = {
     entry.name: entry
-    for family in (linear, probabilistic, margins, trees, boosting, ensembles, mlp)
+    for family in (linear, probabilistic, margins, kernel, trees, boosting, ensembles, mlp)
     for entry in vars(family).values()
     if isinstance(entry, TableMethod)
 }

@@ -1,8 +1,6 @@
 """Decision trees from any library as plain arrays, walked by ONNX Runtime."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +8,12 @@ import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.stored import stored
+from fitwright.learners.tables.forms import Form
+from fitwright.learners.tables.runtime import Compiled, compiled
 
 
 @stored("forest")
-class Forest:
+class Forest(Compiled):
     """The sum of some trees. A child `c < 0` is the leaf `~c`; x <= threshold goes left."""
 
     roots: Array
@@ -27,7 +27,7 @@ class Forest:
 
     def __call__(self, x: Matrix) -> Matrix:
         if self.leaves.shape[1] == 1:
-            return self._run(self._summing, x)
+            return self._summing(x)
         from scipy.sparse import csr_array
 
         reached = self.reached(x)
@@ -39,25 +39,20 @@ class Forest:
 
     def reached(self, x: Matrix) -> Matrix:
         """The leaf that each row reaches in each tree."""
-        return self._run(self._locating, x).astype(np.int64)
-
-    @staticmethod
-    def _run(session: Any, x: Matrix) -> Matrix:
-        # In float64 the order of summing, which differs between one row and many, does not show.
-        return np.asarray(session.run(None, {"x": x.astype(np.float64)})[0])
+        return self._locating(x).astype(np.int64)
 
     @cached_property
     def _wide_leaves(self) -> Matrix:
         return self.leaves.astype(np.float64)
 
     @cached_property
-    def _summing(self) -> Any:
+    def _summing(self) -> Form:
         return self._session(
             self.leaves[:, 0], self.tree_outputs[self._tree_of_leaf()], self.outputs
         )
 
     @cached_property
-    def _locating(self) -> Any:
+    def _locating(self) -> Form:
         return self._session(np.arange(len(self.leaves)), self._tree_of_leaf(), len(self.roots))
 
     def _tree_of_leaf(self) -> Array:
@@ -66,10 +61,8 @@ class Forest:
         trees[~self.children[parents, sides]] = np.searchsorted(self.roots, parents, "right") - 1
         return trees
 
-    def _session(self, values: Array, columns: Array, width: int) -> Any:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-        from onnx import TensorProto, helper, numpy_helper
+    def _session(self, values: Array, columns: Array, width: int) -> Form:
+        from onnx import helper, numpy_helper
 
         parents, sides = np.nonzero(self.children >= 0)
         inner = self.children[parents, sides]
@@ -99,21 +92,14 @@ class Forest:
         }.items():  # make_node would inspect every element
             attribute = node.attribute.add(name=name, type="INTS")
             attribute.ints.extend(integers.astype(np.int64).tolist())
-        x, y = (helper.make_tensor_value_info(n, TensorProto.DOUBLE, [None, None]) for n in "xy")
-        versions = [helper.make_opsetid("ai.onnx.ml", 5), helper.make_opsetid("", 21)]
-        graph = helper.make_graph([node], "forest", [x], [y])
-        model = helper.make_model(graph, opset_imports=versions, ir_version=10)
-        settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = 1  # callers spread chunks of rows over the cores
-        settings.enable_cpu_mem_arena = False
-        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        settings.log_severity_level = 4
-        providers = ["CPUExecutionProvider"]
-        return onnxruntime.InferenceSession(model.SerializeToString(), settings, providers)
+        # In float64 the order of summing, which differs between one row and many, does not show.
+        return compiled([node], np.float64, {})
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Sessions cannot be copied, and are rebuilt on first use."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+def narrowed(thresholds: Array) -> Array:
+    """Inputs are float32, so rounding a threshold down to float32 changes no answer."""
+    narrow = np.clip(thresholds, -3e38, 3e38).astype(np.float32)
+    return np.where(narrow > thresholds, np.nextafter(narrow, np.float32(-np.inf)), narrow)
 
 
 def single_tree(
@@ -127,13 +113,10 @@ def single_tree(
     if not len(features):  # a lone leaf: one test, both of whose answers lead to it
         features, thresholds, gaps_go_left = np.zeros((3, 1))
         children, leaves = np.array([[-1, -2]]), np.repeat(leaves, 2, axis=0)
-    # Inputs are float32, so rounding a threshold down to float32 changes no answer.
-    narrow = np.clip(thresholds, -3e38, 3e38).astype(np.float32)
-    narrow = np.where(narrow > thresholds, np.nextafter(narrow, np.float32(-np.inf)), narrow)
     return Forest(
         np.zeros(1, np.int32),
         features.astype(np.int32),
-        narrow,
+        narrowed(thresholds),
         gaps_go_left.astype(bool),
         children.astype(np.int32),
         leaves.astype(np.float32),

@@ -1,6 +1,6 @@
 """The stored forms of fitted functions, from a matrix of inputs to a matrix of scores.
 
-They compute in float64, so that a row scores the same alone as in a batch.
+NumPy computes in float64 here, so that a row scores the same alone as in a batch.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.stored import stored
+from fitwright.learners.tables.runtime import Compiled, compiled
 
 Form: TypeAlias = Callable[[Matrix], Matrix]
 
@@ -31,16 +32,30 @@ class Linear:
 
 
 @stored("net")
-class Net:
-    """Linear layers with a ReLU between each two."""
+class Net(Compiled):
+    """Linear layers with a ReLU between each two.
+
+    ONNX Runtime packs constant weights once and sums each row in one order, so here float32 too
+    gives a row the same score in any batch, at several times the speed.
+    """
 
     layers: tuple[Linear, ...]
 
     def __call__(self, x: Matrix) -> Matrix:
-        for layer in self.layers[:-1]:
-            x = layer(x)
-            np.maximum(x, 0, out=x)
-        return self.layers[-1](x)
+        return self._run(x).astype(np.float64)
+
+    @cached_property
+    def _run(self) -> Form:
+        from onnx.helper import make_node
+
+        nodes, constants, value = [], {}, "x"
+        for at, layer in enumerate(self.layers):
+            constants |= {f"w{at}": layer.weights, f"b{at}": layer.bias}
+            nodes.append(make_node("Gemm", [value, f"w{at}", f"b{at}"], [f"s{at}"]))
+            is_last = at == len(self.layers) - 1
+            value = "y" if is_last else f"h{at}"
+            nodes.append(make_node("Identity" if is_last else "Relu", [f"s{at}"], [value]))
+        return compiled(nodes, np.float32, constants)
 
 
 @stored("chain")
@@ -50,6 +65,24 @@ class Chain:
 
     def __call__(self, x: Matrix) -> Matrix:
         return self.second(self.first(x))
+
+
+@stored("exponential")
+class Exponential:
+    """From the logarithm of a positive amount back to the target."""
+
+    origin: float
+    unit: float
+    ceiling: float  # on the logarithm: a far-out row must not run away
+
+    def __call__(self, scores: Matrix) -> Matrix:
+        return self.restore(np.exp(np.minimum(scores, self.ceiling)))
+
+    def positive(self, y: Array) -> Array:
+        return (y - self.origin) / self.unit
+
+    def restore(self, amounts: Matrix) -> Matrix:
+        return np.asarray(np.minimum(amounts, np.exp(self.ceiling)) * self.unit + self.origin)
 
 
 @stored("products")
@@ -82,6 +115,29 @@ class Kernel:
             return np.asarray((self.gamma * products + 1) ** self.degree)
         distances = np.square(x).sum(axis=1)[:, None] + np.square(examples).sum(axis=1)
         return np.asarray(np.exp(-self.gamma * np.maximum(distances - 2 * products, 0)))
+
+
+@stored("landmarks")
+class Landmarks:
+    """Laplace similarities to some points, after a linear map that sets what counts as near."""
+
+    metric: Linear
+    points: Matrix
+
+    @cached_property
+    def _padded(self) -> Matrix:
+        points = self.points.astype(float)
+        return np.vstack(
+            [-2 * points.T, np.square(points).sum(axis=1) + 1e-6, np.ones(len(points))]
+        )
+
+    def __call__(self, x: Matrix) -> Matrix:
+        mapped = self.metric(x)
+        squares = (
+            np.column_stack([mapped, np.ones(len(x)), np.square(mapped).sum(axis=1)]) @ self._padded
+        )
+        distances = np.sqrt(np.abs(squares, out=squares), out=squares)
+        return np.asarray(np.exp(np.negative(distances, out=distances), out=distances))
 
 
 @stored("neighbours")

@@ -1,5 +1,7 @@
 """Stored predictors: from features to amounts or probabilities."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
@@ -33,10 +35,18 @@ class Constant:
 class Blend:
     members: tuple[Predictor, ...]
     shares: tuple[float, ...]
+    link: str = "identity"
 
     def __call__(self, rows: Features) -> Matrix:
-        pairs = zip(self.members, self.shares, strict=True)
-        return np.asarray(sum(share * member(rows) for member, share in pairs))
+        return blended([member(rows) for member in self.members], self.shares, self.link)
+
+
+def blended(predictions: Sequence[Matrix], shares: Sequence[float], link: str) -> Matrix:
+    """The weighted mean, taken on the scale of the link's scores."""
+    if len(predictions) == 1:
+        return predictions[0]
+    pairs = zip(predictions, shares, strict=True)
+    return activate(link, np.asarray(sum(share * scores_of(link, each) for each, share in pairs)))
 
 
 def average(members: list[Predictor]) -> Predictor:

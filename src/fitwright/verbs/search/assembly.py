@@ -47,7 +47,7 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
     shares = {
         run: share for run, share in zip(runs, selection.shares.tolist(), strict=True) if share
     }
-    predictor = _blend([run.best.predictor for run in shares], shares)
+    predictor = _blend([run.best.predictor for run in shares], selection)
     steps = tuple(search.step(run, share) for run, share in shares.items())
     bootstrap = Bootstrap(
         problem.held_out_weight, problem.lesson.sample.splitter.units[validation.rows]
@@ -59,7 +59,7 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
     if not isinstance(target, Classes):
         predicted = selection.predict(selector.predicted, slice(None))
         intervals = fit_intervals(predicted, validation.loss.truth, request.options.coverage)
-    first_fold = _blend([run.best.first_fold for run in shares], shares)
+    first_fold = _blend([run.best.first_fold for run in shares], selection)
     allowance = Budget(max(0.3, 0.04 * problem.shape.seconds))
     rises = importance(problem, first_fold, search.pool, allowance)
     order = np.argsort(validation.rows)
@@ -97,8 +97,9 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
     )
 
 
-def _blend(members: list[Predictor], shares: dict[Run, float]) -> Predictor:
-    return members[0] if len(members) == 1 else Blend(tuple(members), tuple(shares.values()))
+def _blend(members: list[Predictor], selection: Selection) -> Predictor:
+    shares = tuple(filter(None, selection.shares.tolist()))
+    return members[0] if len(members) == 1 else Blend(tuple(members), shares, selection.link)
 
 
 def _leaderboard(

@@ -1,21 +1,42 @@
-"""Choosing the blend: greedy weights, then the simplest model that ties with them."""
+"""Choosing the blend: the best shares, then the simplest model that ties with them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from fitwright.core.arrays import Array
+from fitwright.core.arrays import Array, Matrix, Rows
+from fitwright.metrics.links import activate, cross_entropy, scores_of
 from fitwright.metrics.losses import Loss
 
 STEPS = 20
+CAUTION = 10  # how strongly doubt about the loss favours spreading the shares
 NEGLIGIBLE = 0.001  # a relative difference in loss that nobody would pay for
+MOST_SCORES = 100_000  # of one member; a handful of shares need no more
+
+
+@dataclass(frozen=True)
+class Proposal:
+    shares: Array
+    row_losses: Callable[[Array], Array]  # under any shares
+    weight: Array  # of those rows
 
 
 def greedy_shares(digests: Array, loss: Loss, weight: Array) -> Array:
-    """Caruana's ensemble selection: add, with repeats, whichever candidate helps the mean most."""
-    weight = weight.astype(np.float32)
+    """Caruana's ensemble selection: add, with repeats, whichever candidate helps the mean most.
+
+    A few outliers can decide a squared error, and then no single candidate should be trusted.
+    """
+    weight = (weight / weight.sum()).astype(np.float32)
+    doubt = 0.0
+    if loss.objective == "squared":
+        usual = loss.of_digests(np.median(digests, axis=0)) * weight
+        doubt = CAUTION * float(usual.var(dtype=float) * len(usual) / (usual.sum() ** 2 + 1e-30))
     total, counts = np.zeros_like(digests[0]), np.zeros(len(digests))
     best, shares = np.inf, counts
     for size in range(1, STEPS + 1):
         losses = loss.of_digests((total + digests) * np.float32(1 / size)) @ weight
+        losses = losses * (1 + min(doubt, 0.2) * (counts @ counts + 2 * counts + 1) / size**2)
         chosen = losses.argmin()
         total += digests[chosen]
         counts[chosen] += 1
@@ -24,30 +45,64 @@ def greedy_shares(digests: Array, loss: Loss, weight: Array) -> Array:
     return shares
 
 
-def simplified(shares: Array, sizes: Array, digests: Array, loss: Loss, weight: Array) -> Array:
-    """The smallest single model that ties with the blend, or else the blend without dead weight.
-
-    Two models tie if they differ by less than one paired standard error, and by little enough to
-    be luck in the choice of shares.
-    """
-    weight = weight / weight.sum()
+def by_averaging(members: Sequence[Matrix], loss: Loss, weight: Array, rows: Rows) -> Proposal:
+    digests = np.stack([loss.digest(predicted)[rows] for predicted in members])
 
     def row_losses(shares: Array) -> Array:
         return loss.of_digests(np.tensordot(shares.astype(np.float32), digests, 1))
 
-    reference = row_losses(shares)
+    return Proposal(greedy_shares(digests, loss, weight[rows]), row_losses, weight[rows])
+
+
+def by_multiplying(members: Sequence[Matrix], loss: Loss, weight: Array, rows: Rows) -> Proposal:
+    """For many classes: shares of the log probabilities, so any member can rule a class out."""
+    from scipy.optimize import minimize
+
+    rows = np.random.default_rng(0).permutation(rows)[
+        : max(1000, MOST_SCORES // loss.truth.shape[1])
+    ]
+    scores = np.stack([scores_of("softmax", predicted[rows]) for predicted in members])
+    flat, kept = scores.reshape(len(members), -1), Loss("softmax", loss.truth[rows])
+    weight = (weight[rows] / weight[rows].mean()).astype(np.float32)
+
+    def pooled(powers: Array) -> Matrix:
+        return np.asarray(powers.astype(np.float32) @ flat).reshape(kept.truth.shape)
+
+    def objective(powers: Array) -> tuple[float, Array]:
+        total, gradient = cross_entropy("softmax", pooled(powers), kept.truth, weight)
+        return total + 5 * powers @ powers, flat @ gradient.ravel() + 10 * powers
+
+    start, bounds = np.full(len(members), 1 / len(members)), [(0, 10)] * len(members)
+    powers = minimize(objective, start, jac=True, bounds=bounds, tol=1e-5).x
+    powers = powers if powers.any() else start
+    return Proposal(
+        powers / powers.sum(),
+        lambda shares: kept(activate("softmax", pooled(shares * powers.sum()))),
+        weight,
+    )
+
+
+def simplified(proposal: Proposal, costs: Array) -> Array:
+    """The cheapest single model that ties with the blend, or else the blend without dead weight.
+
+    Two models tie if they differ by less than one paired standard error, and by little enough to
+    be luck in the choice of shares.
+    """
+    shares, weight = proposal.shares, proposal.weight / proposal.weight.sum()
+    reference = proposal.row_losses(shares)
     little = max(NEGLIGIBLE, 1 / len(weight)) * (reference @ weight)
 
     def ties(other: Array) -> bool:
-        excess = row_losses(other) - reference
+        excess = proposal.row_losses(other) - reference
         mean = excess @ weight
-        return bool(mean <= min(little, np.sqrt(np.square((excess - mean) * weight).sum())) + 1e-12)
+        noise = np.sqrt(np.square((excess - mean) * weight).sum())
+        return bool(mean <= min(little, noise) + 1e-12)
 
-    by_size = np.argsort(sizes, kind="stable")
-    for alone in np.eye(len(shares))[by_size]:
-        if sizes @ alone <= sizes @ (shares > 0) and ties(alone):
+    by_cost = np.argsort(costs, kind="stable")
+    for alone in np.eye(len(shares))[by_cost]:
+        if costs @ alone <= costs @ (shares > 0) and ties(alone):
             return np.asarray(alone)
-    for member in by_size[::-1]:
+    for member in np.argsort(shares / (costs + 1), kind="stable"):  # the worst value goes first
         rest = np.where(np.arange(len(shares)) == member, 0, shares)
         if shares[member] and rest.any() and ties(rest / rest.sum()):
             shares = rest / rest.sum()

@@ -1,5 +1,12 @@
-"""The candidates that a search tries when the user names none, simplest first."""
+"""The candidates that a search tries when the user names none.
 
+Their order in portfolio.json is learned by benchmarks/portfolio.py. Each is then fitted to the
+table at hand by the rules here.
+"""
+
+import json
+from collections.abc import Mapping
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -8,21 +15,28 @@ from fitwright.core.method import Choice
 from fitwright.verbs.search.sizing import Shape
 
 
-def _boosting(shape: Shape, pace: float = 1.0, **options: Any) -> Choice:
-    """The larger the job, the fewer rounds it can have, and so the larger each step."""
-    rate = float(np.clip(0.05 * (shape.load / 40_000) ** 0.5, 0.04, 0.2)) * pace
-    return Choice("gradient-boosting", {"learning_rate": round(min(rate, 0.3), 3), **options})
+def candidates(shape: Shape) -> list[Choice]:
+    learned = json.loads(files(__package__).joinpath("portfolio.json").read_text("utf-8"))
+    return [choice for entry in learned if (choice := fitted_to(shape, entry))]
 
 
-def _mlp(shape: Shape, **options: Any) -> Choice:
-    size = 64 if shape.rows < 3000 else 128 if shape.rows < 10_000 else 256
-    return Choice("mlp", {"batch_size": size, **options})
-
-
-def opening(shape: Shape) -> list[Choice]:
-    linear = Choice("ridge" if shape.is_regression else "logistic", {"features": "spline"})
-    return [linear, _boosting(shape), _mlp(shape), _boosting(shape, 2, random_thresholds=True)]
-
-
-def reserve(shape: Shape) -> list[Choice]:
-    return [_boosting(shape, 2, leaves=6), _mlp(shape, features="smooth")]
+def fitted_to(shape: Shape, entry: Mapping[str, Any]) -> Choice | None:
+    """None if the entry is not worth trying on a table of this shape."""
+    options = dict(entry)
+    method = options.pop("method")
+    if not shape.is_skewed:
+        options.pop("multiplicative", None)
+    match method:
+        case "linear":
+            method = "ridge" if shape.is_regression else "logistic"
+        case "gradient-boosting":
+            # The larger the job, the fewer rounds it can have, and so the larger each step.
+            rate = float(np.clip(0.05 * (shape.load / 40_000) ** 0.5, 0.04, 0.2))
+            options["learning_rate"] = round(min(rate * options.pop("pace", 1), 0.3), 3)
+        case "mlp":
+            options["batch_size"] = 64 if shape.rows < 3000 else 128 if shape.rows < 10_000 else 256
+        case "extra-trees" | "random-forest":
+            options["leaf_rows"] = options.get("leaf_rows", 1) + shape.rows // 4000
+        case "kernel-ridge" if shape.rows > 12_000:
+            return None
+    return Choice(method, options)

@@ -71,7 +71,7 @@ def pose(data: Any, valid: Any, request: Request, seconds: float) -> Problem:
     for kind, names in kinds_in_words(columns):
         log.info("  %s: %s", kind, names)
 
-    shape = Shape.of(features, target, seconds)
+    shape = Shape.of(features, y, target, seconds)
     parts = [train]
     splitter = _splitter(train, target, request)
     if valid is not None:

@@ -38,6 +38,11 @@ class FitOptions:
         None, "Sample down to this many rows; by time and memory unless set.", ge=10
     )
 
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which an alarm costs less, on average, than silence."""
+        return self.costs["false_alarm"] / sum(self.costs.values()) if self.costs else None
+
 
 @dataclass(frozen=True)
 class Request:

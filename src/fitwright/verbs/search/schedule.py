@@ -1,9 +1,10 @@
 """Spending the budget: start a new candidate, or resume one that is still helping."""
 
 import threading
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from fitwright.verbs.search.blending import greedy_shares
 from fitwright.verbs.search.pacing import rows_within
 from fitwright.verbs.search.problem import Problem
 
+OPENING = 4  # candidates that get a turn before any gets a second
 FIRST_TURN = 0.12  # shares of the whole budget
 LATER_TURN = 0.06
 WORTHWHILE = 3e-4  # the relative fall in the blend's loss that justifies a turn
@@ -47,7 +49,7 @@ class Search:
         """Train exactly what a recipe says, however long that takes."""
         for step in steps:
             run = self._run(Choice(step.method, step.options), step.rows)
-            run.advance(step.rounds, self.pool.map, self.interrupted.is_set)
+            run.advance(step.rounds, self._map, self.interrupted.is_set)
             run.finish()
             self._report(run)
 
@@ -61,9 +63,9 @@ class Search:
 
     def explore(self) -> None:
         shape = self.problem.shape
-        for choice in portfolio.opening(shape):
-            self._try(choice)
-        reserve = portfolio.reserve(shape)
+        reserve = portfolio.candidates(shape)
+        for _ in range(OPENING):
+            self._try(reserve.pop(0))
         # What a new candidate is expected to gain, as a relative fall in loss each second.
         novelty, fruitless = 0.02 / shape.seconds, 0
         while self._has_time():
@@ -86,6 +88,15 @@ class Search:
             else:
                 return
 
+    def _map(self, job: Callable[[int], Any], numbers: Iterable[int]) -> list[Any]:
+        futures = [self.pool.submit(job, number) for number in numbers]
+        try:
+            return [future.result() for future in futures]
+        except KeyboardInterrupt:
+            self.interrupted.set()
+            wait(futures)  # a model must not be read while it is still being trained
+            raise
+
     def _has_time(self) -> bool:
         return self.budget.left > 0 and not self.interrupted.is_set()
 
@@ -102,13 +113,13 @@ class Search:
     def _most_promising(self, reserve: list[Choice]) -> Choice:
         """Takes the earliest candidate, after favouring the methods that the blend relies on."""
 
-        def wait(place: int) -> float:
+        def delay(place: int) -> float:
             name = reserve[place].name
             tried = [run for run in self.runs if run.method.name == name]
             reliance = sum(self.shares.get(run, 0) for run in tried) if tried else 0.3
             return (1 + place) / (0.1 + reliance)
 
-        return reserve.pop(min(range(len(reserve)), key=wait))
+        return reserve.pop(min(range(len(reserve)), key=delay))
 
     def _promise(self, run: Run) -> float:
         """The relative fall in the blend's loss that one more second of this run should bring."""
@@ -128,7 +139,7 @@ class Search:
         settings = method.options(**choice.options)
         rows = None if seconds is None else rows_within(seconds, method, settings, validation)
         run = self._run(choice, rows)
-        run.advance(1, self.pool.map, self.interrupted.is_set)
+        run.advance(1, self._map, self.interrupted.is_set)
         self.runs.append(run)
         return run
 
@@ -139,7 +150,7 @@ class Search:
                 run.finish()
                 break
             run.advance(
-                rounds, self.pool.map, lambda: self.interrupted.is_set() or self.budget.left < -0.2
+                rounds, self._map, lambda: self.interrupted.is_set() or self.budget.left < -0.2
             )
             if turn.left <= 0:
                 break

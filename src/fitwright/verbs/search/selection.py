@@ -7,12 +7,13 @@ import numpy as np
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.target import Classes
+from fitwright.learners.tables.predictors import blended
 from fitwright.learners.tables.run import Run
 from fitwright.metrics.scores import Bootstrap, Outcome
 from fitwright.model.assessment import outcome_of
 from fitwright.model.calibration import Calibration, fit_calibration, unchanged
 from fitwright.model.decision import Decision, fit_decision
-from fitwright.verbs.search.blending import greedy_shares, simplified
+from fitwright.verbs.search.blending import by_averaging, by_multiplying, simplified
 from fitwright.verbs.search.problem import Problem
 
 # The loss that guides training ranks models just as these metrics do.
@@ -25,13 +26,15 @@ class Selection:
     calibration: Calibration
     decision: Decision | None
 
+    @property
+    def link(self) -> str:
+        """On which scale the members are blended."""
+        return "softmax" if self.calibration.link == "softmax" else "identity"
+
     def predict(self, members: Sequence[Matrix], rows: Rows | slice) -> Matrix:
-        return self.calibration(_blended(self.shares, members, rows))
-
-
-def _blended(shares: Array, members: Sequence[Matrix], rows: Rows | slice) -> Matrix:
-    pairs = zip(shares.tolist(), members, strict=True)
-    return np.asarray(sum(share * predicted[rows] for share, predicted in pairs if share))
+        used = np.flatnonzero(self.shares)
+        shares = self.shares[used].tolist()
+        return self.calibration(blended([members[at][rows] for at in used], shares, self.link))
 
 
 class Selector:
@@ -42,18 +45,13 @@ class Selector:
         self.problem, self.runs, self.sizes, self.fixed = problem, runs, sizes, fixed
         self.validation = problem.validation
         self.predicted = [run.best.predicted for run in runs]
-        self.digests = np.stack([self.validation.loss.digest(each) for each in self.predicted])
 
     def select(self, rows: Rows) -> Selection:
         if self.fixed is not None:
             return self._finished(self.fixed, rows)
-        loss, weight, digests = (
-            self.validation.loss,
-            self.validation.weight[rows],
-            self.digests[:, rows],
-        )
-        shares = simplified(greedy_shares(digests, loss, weight), self.sizes, digests, loss, weight)
-        blend = self._finished(shares, rows)
+        propose = by_multiplying if self.problem.target.link == "softmax" else by_averaging
+        proposal = propose(self.predicted, self.validation.loss, self.validation.weight, rows)
+        blend = self._finished(simplified(proposal, self.sizes), rows)
         if self.problem.metric.name in ALIGNED or len(self.runs) == 1:
             return blend
         return self._challenged(blend, rows)
@@ -78,18 +76,17 @@ class Selector:
 
     def _finished(self, shares: Array, rows: Rows) -> Selection:
         problem, link = self.problem, self.problem.target.link
-        options, truth = problem.request.options, self.validation.loss.truth[rows]
+        selection = Selection(shares, unchanged(link), None)
         if not isinstance(problem.target, Classes):
-            return Selection(shares, unchanged(link), None)
-        blended, weight = _blended(shares, self.predicted, rows), problem.held_out_weight[rows]
-        calibration = (
-            fit_calibration(link, blended, truth, weight) if options.calibrate else unchanged(link)
-        )
-        outcome = Outcome(link, truth, calibration(blended))
+            return selection
+        options, truth = problem.request.options, self.validation.loss.truth[rows]
+        predicted, weight = selection.predict(self.predicted, rows), problem.held_out_weight[rows]
+        calibration = selection.calibration
+        if options.calibrate:
+            calibration = fit_calibration(link, predicted, truth, weight)
+        outcome = Outcome(link, truth, calibration(predicted))
         return Selection(
-            shares,
-            calibration,
-            fit_decision(problem.metric, dict(options.costs.items()), outcome, weight),
+            shares, calibration, fit_decision(problem.metric, options.threshold, outcome, weight)
         )
 
     def _challenged(self, blend: Selection, rows: Rows) -> Selection:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitwright.core.arrays import Matrix
 from fitwright.data.schema import Features
 from fitwright.data.source import Sheet
 from fitwright.data.target import Target
@@ -23,15 +24,18 @@ class Shape:
     width: int  # roughly, of an encoded matrix
     outputs: int
     is_regression: bool
+    is_skewed: bool  # an amount with a long upper tail
     seconds: float
 
     @staticmethod
-    def of(features: Features, target: Target, seconds: float) -> "Shape":
+    def of(features: Features, y: Matrix, target: Target, seconds: float) -> "Shape":
         directions = 1 + min(target.outputs, 10)
         levels = features.codes.max(axis=0, initial=0)
         for_categories = np.where(levels < 5, np.maximum(levels - 1, 1), 4 + directions).sum()
         width = features.numbers.shape[1] + for_categories + len(features.texts) * directions
-        return Shape(len(features), int(width), target.outputs, target.task == "regress", seconds)
+        is_regression = target.task == "regress"
+        is_skewed = is_regression and float(np.mean(y**3)) > 0.8  # y is standardised
+        return Shape(len(features), int(width), target.outputs, is_regression, is_skewed, seconds)
 
     @property
     def load(self) -> float:

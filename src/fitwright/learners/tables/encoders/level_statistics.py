@@ -1,5 +1,7 @@
 """Count and target encoding, for categories and for whole numbers that act as codes."""
 
+from itertools import combinations
+
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
@@ -11,6 +13,7 @@ from fitwright.learners.tables.encoders.base import Sample
 FEWEST_LEVELS = 5  # below this, one-hot columns say it all
 MOST_DIRECTIONS = 10
 MOST_SOURCES = 100
+MOST_CROSSED = 9
 _MIXERS = np.array([0x2545F4914F6CDD1D, 0x369DEA0F31A53F85, 0x1B03738712FAD5C9])
 
 
@@ -48,16 +51,31 @@ class LevelStatistics:
 
 def level_statistics(sample: Sample) -> LevelStatistics | None:
     coded = np.array([c for c in _whole_columns(sample) if _is_rough(sample, c)], np.int64)
-    identities = _identities(sample.features, coded)
+    columns = _most_varied(sample, coded)[: MOST_SOURCES // min(sample.y.shape[1], 4)]
+    return _fit(sample, coded, [(column, column) for column in sorted(columns)])
+
+
+def crossed_levels(sample: Sample) -> LevelStatistics | None:
+    """The same for pairs of categories: a rare pairing of common levels can say a great deal."""
+    single = sample.encoder(level_statistics)
+    if not isinstance(single, LevelStatistics):
+        return None
+    most = MOST_CROSSED if sample.y.shape[1] == 1 else MOST_CROSSED // 2
+    columns = _most_varied(sample, single.coded_numbers)[:most]
+    return _fit(sample, single.coded_numbers, list(combinations(columns, 2)))
+
+
+def _most_varied(sample: Sample, coded: Array) -> list[int]:
     sizes = [int(np.count_nonzero(np.bincount(codes))) for codes in sample.features.codes.T]
-    sizes += [len(sample)] * len(coded)
-    wanted = [c for c in np.argsort(sizes, kind="stable")[::-1] if sizes[c] >= FEWEST_LEVELS]
-    most = MOST_SOURCES // min(sample.y.shape[1], 4)
-    sources = np.array([(column, column) for column in sorted(wanted[:most])])
-    return _fit(sample, coded, identities, sources) if len(sources) else None
+    sizes += [len(np.unique(sample.features.numbers[:, column])) for column in coded]
+    varied = (column for column, size in enumerate(sizes) if size >= FEWEST_LEVELS)
+    return sorted(varied, key=lambda column: -sizes[column])
 
 
-def _fit(sample: Sample, coded: Array, identities: Matrix, sources: Matrix) -> LevelStatistics:
+def _fit(sample: Sample, coded: Array, pairs: list[tuple[int, int]]) -> LevelStatistics | None:
+    if not pairs:
+        return None
+    identities, sources = _identities(sample.features, coded), np.array(pairs)
     folds = sample.splitter.inner_folds(5, sample.seed)
     keys, tables, unseen, cross_fitted = [], [], [], []
     for source in _keys(identities, sources).T:

@@ -94,7 +94,7 @@ def gap_flags(sample: Sample) -> GapFlags | None:
 
 @stored("ramps")
 class Ramps:
-    """A linear spline: each ramp climbs from -1/2 to 1/2 between two quantiles of one column."""
+    """A linear spline: each ramp climbs from -1/4 to 1/4 between two quantiles of one column."""
 
     source: Encoder
     columns: Array
@@ -105,7 +105,7 @@ class Ramps:
         ramps = encode(self.source, rows).take(self.columns, axis=1)
         ramps -= self.middles
         ramps *= self.slopes
-        return np.asarray(np.clip(ramps, -0.5, 0.5, out=ramps))
+        return np.asarray(np.clip(ramps, -0.25, 0.25, out=ramps))
 
 
 def ramps(sample: Sample) -> Ramps | None:
@@ -122,4 +122,4 @@ def ramps(sample: Sample) -> Ramps | None:
     if not rising.any():
         return None
     starts, ends = knots[:, :-1][rising], knots[:, 1:][rising]
-    return Ramps(source, np.nonzero(rising)[0], (starts + ends) / 2, 1 / (ends - starts))
+    return Ramps(source, np.nonzero(rising)[0], (starts + ends) / 2, 0.5 / (ends - starts))

@@ -2,14 +2,15 @@
 
 from typing import Literal
 
-from fitwright.learners.tables.encoders import categories, numbers, text
+from fitwright.learners.tables.encoders import categories, combinations, numbers, text
 from fitwright.learners.tables.encoders.base import EncoderFit
-from fitwright.learners.tables.encoders.level_statistics import level_statistics
+from fitwright.learners.tables.encoders.level_statistics import crossed_levels, level_statistics
 
-DenseView = Literal["plain", "smooth", "spline"]
+DenseView = Literal["plain", "smooth", "spline", "rich"]
 DENSE_HELP = (
     "plain: standardised numbers, one-hot categories and common words. smooth: outliers squashed, "
-    "with target statistics of categories and texts. spline: smooth, with each number in pieces."
+    "with target statistics of categories and texts. spline: smooth, with each number in pieces. "
+    "rich: spline, with pairs of categories, and differences and ratios of numbers."
 )
 
 _LEARNED = (level_statistics, text.text_scores)
@@ -20,6 +21,14 @@ VIEWS: dict[str, tuple[EncoderFit, ...]] = {
     "smooth": _SMOOTH,
     "spline": (*_SMOOTH, numbers.ramps),
     "trees": (numbers.for_trees, categories.main_levels, *_LEARNED),
+    "combined": (
+        numbers.for_trees,
+        categories.main_levels,
+        *_LEARNED,
+        crossed_levels,
+        combinations.combinations,
+    ),
+    "rich": (*_SMOOTH, numbers.ramps, crossed_levels, combinations.combinations),
     "readable": (numbers.for_trees, categories.all_levels, text.terms),
     "observed": (numbers.standard_with_gaps, categories.all_levels, text.terms),
     "symbols": (numbers.standard, categories.codes, text.terms),

@@ -1,34 +1,33 @@
 """Boosting: each new tree attends to what the earlier ones got wrong."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fitwright.core.arrays import Matrix
+from fitwright.core.arrays import Array, Matrix
 from fitwright.core.options import option
 from fitwright.learners.tables.encoders.base import encode_all
 from fitwright.learners.tables.forest import (
     Forest,
     MedianForest,
     from_scikit_learn,
-    single_tree,
+    narrowed,
     summed,
 )
 from fitwright.learners.tables.forms import Chain, Linear
 from fitwright.learners.tables.lesson import BOTH, Lesson, Round, table_method
-from fitwright.learners.tables.methods.common import class_contrast, margins_to_odds
+from fitwright.learners.tables.methods.common import (
+    MULTIPLICATIVE_HELP,
+    class_contrast,
+    margins_to_odds,
+    positive_scale,
+)
 from fitwright.model.model import Predictor
 
-_TREE_LINES = (
-    "split_feature",
-    "threshold",
-    "decision_type",
-    "left_child",
-    "right_child",
-    "leaf_value",
-)
 _OBJECTIVES = {"sigmoid": "binary", "softmax": "multiclass", "squared": "l2", "absolute": "l1"}
 
 
@@ -39,10 +38,14 @@ class Boosting:
     leaves: int = option(31, "The most leaves in a tree.", ge=2, le=4096)
     leaf_rows: int = option(10, "The fewest rows in a leaf.", ge=1)
     columns: float = option(0.6, "The share of inputs that each tree may use.", gt=0, le=1)
+    node_columns: float = option(1.0, "The share of those that each question may use.", gt=0, le=1)
     rows: float = option(0.9, "The share of rows that each tree sees.", gt=0, le=1)
     l2: float = option(1.0, "Penalty on squared leaf values.", ge=0)
     bins: int = option(255, "The most distinct thresholds on one input.", ge=2, le=4096)
     random_thresholds: bool = option(False, "Try one random threshold on each input, not all.")
+    combine: bool = option(False, "Add pairs of categories, and differences and ratios of numbers.")
+    multiplicative: bool = option(False, MULTIPLICATIVE_HELP)
+    smoothing: float = option(0.0, "Imagined rows that pull each node towards its parent.", ge=0)
 
 
 @table_method("gradient-boosting", "Ensembles", BOTH, stride=12, patience=3)
@@ -50,9 +53,13 @@ def gradient_boosting(options: Boosting, lesson: Lesson) -> Iterator[Round]:
     """Trees fitted in turn to the gradient of the loss, by LightGBM."""
     import lightgbm
 
-    view = lesson.view("trees")
+    view = lesson.view("combined" if options.combine else "trees")
+    scale = positive_scale(lesson) if options.multiplicative else None
     settings = {
-        "objective": _OBJECTIVES[lesson.objective],
+        "objective": "tweedie" if scale else _OBJECTIVES[lesson.objective],
+        "tweedie_variance_power": 1.5,
+        "path_smooth": options.smoothing,
+        "feature_fraction_bynode": options.node_columns if view.x.shape[1] > 3 else 1.0,
         "num_class": lesson.y.shape[1],
         "learning_rate": options.learning_rate,
         "num_leaves": options.leaves,
@@ -75,7 +82,12 @@ def gradient_boosting(options: Boosting, lesson: Lesson) -> Iterator[Round]:
         "verbosity": -1,
     }
     weight = None if (lesson.weight == 1).all() else lesson.weight
-    data = lightgbm.Dataset(view.x, lesson.labels, weight=weight, params=settings)
+    data = lightgbm.Dataset(
+        view.x,
+        scale.positive(lesson.labels) if scale else lesson.labels,
+        weight=weight,
+        params=settings,
+    )
     booster = lightgbm.Booster(settings, data)
     if lesson.held_out is not None:
         x = encode_all(view.encoders, lesson.held_out)
@@ -90,45 +102,45 @@ def gradient_boosting(options: Boosting, lesson: Lesson) -> Iterator[Round]:
             return "", 0.0, False
 
         booster.eval_valid(keep)
-        return np.asarray(shown[0])
+        return np.asarray(scale.restore(shown[0]) if scale else shown[0])
 
-    def so_far(rounds: int) -> Round:
-        outputs = lesson.y.shape[1]
-        return Round(
-            lambda: view.predictor(_trees(booster.model_to_string(rounds), outputs)), held_out
-        )
+    def predictor(rounds: int) -> Predictor:
+        trees = _trees(booster.model_to_string(rounds), lesson.y.shape[1])
+        return view.predictor(Chain(trees, scale) if scale else trees)
 
     for _ in range(options.rounds):
         booster.update()
-        yield so_far(booster.current_iteration())
+        yield Round(partial(predictor, booster.current_iteration()), held_out)
 
 
 def _trees(model: str, outputs: int) -> Forest:
-    """LightGBM's text format: a block of `name=values` lines for each tree."""
-    trees = []
-    for number, block in enumerate(model.partition("end of trees")[0].split("\nTree=")[1:]):
-        lines = dict(line.split("=") for line in block.split("\n")[1:] if line)
-        features, thresholds, flags, left, right, leaves = (
-            np.array(lines[name].split(), float)
-            for name in [
-                "split_feature",
-                "threshold",
-                "decision_type",
-                "left_child",
-                "right_child",
-                "leaf_value",
-            ]
-        )
+    """LightGBM's text format has a block of `name=values` lines for each tree."""
+
+    def lines(name: str) -> list[str]:
+        return re.findall(f"\n{name}=(.*)", model)
+
+    def values(name: str, for_lone_leaf: str) -> Array:
+        """A tree of one leaf has no tests; it gets one that leads to the leaf either way."""
+        return np.fromstring(" ".join(line or for_lone_leaf for line in lines(name)), sep=" ")
+
+    sizes = np.maximum(np.array(lines("num_leaves"), int), 2)
+    leaves = " ".join(line if " " in line else f"{line} {line}" for line in lines("leaf_value"))
+    first_leaves = np.cumsum(sizes) - sizes
+    roots = first_leaves - np.arange(len(sizes))
+    children = np.column_stack([values("left_child", "-1"), values("right_child", "-2")])
+    tree = np.repeat(np.arange(len(sizes)), sizes - 1)[:, None]
+    thresholds, flags = values("threshold", "0"), values("decision_type", "0").astype(int)
+    return Forest(
+        roots.astype(np.int32),
+        values("split_feature", "0").astype(np.int32),
+        narrowed(thresholds),
         # Bit 1: gaps go left. Bit 3: training had gaps; if not, LightGBM reads a gap as zero.
-        flags = flags.astype(int)
-        gaps_go_left = np.where(flags & 8, flags & 2, thresholds >= 0)
-        children = np.column_stack([left, right])
-        trees.append(
-            single_tree(
-                features, thresholds, gaps_go_left, children, leaves[:, None], number % outputs
-            )
-        )
-    return summed(trees)
+        np.where(flags & 8, flags & 2, thresholds >= 0).astype(bool),
+        (children + np.where(children < 0, -first_leaves[tree], roots[tree])).astype(np.int32),
+        np.fromstring(leaves, np.float32, sep=" ")[:, None],
+        np.arange(len(sizes), dtype=np.int32) % outputs,
+        outputs,
+    )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,14 @@ from fitwright.core.options import option
 from fitwright.learners.tables.encoders.views import DENSE_HELP, DenseView
 from fitwright.learners.tables.forms import Chain, Linear, Products
 from fitwright.learners.tables.lesson import BOTH, CLASSIFY, REGRESS, Lesson, Round, table_method
-from fitwright.learners.tables.methods.common import NoOptions, centred, gram, margins_to_odds
+from fitwright.learners.tables.methods.common import (
+    MULTIPLICATIVE_HELP,
+    NoOptions,
+    centred,
+    gram,
+    in_logarithms,
+    margins_to_odds,
+)
 from fitwright.learners.tables.predictors import Constant
 from fitwright.metrics.links import activate, cross_entropy, scores_of
 from fitwright.model.model import Predictor
@@ -46,18 +53,26 @@ class Penalised:
     features: DenseView = option("plain", DENSE_HELP)
 
 
+@dataclass(frozen=True)
+class Ridge(Penalised):
+    multiplicative: bool = option(False, MULTIPLICATIVE_HELP)
+
+
 @table_method("ridge", "Linear", REGRESS)
-def ridge(options: Penalised, lesson: Lesson) -> Iterator[Round]:
+def ridge(options: Ridge, lesson: Lesson) -> Iterator[Round]:
     """Least squares with a penalty on the squared weights."""
     view = lesson.view(options.features)
-    for form in penalised_path(view.x, lesson, options.alpha):
-        yield Round.of(view.predictor(form))
+    logged, restore = in_logarithms(lesson, options.multiplicative)
+    for form in penalised_path(view.x, logged, options.alpha):
+        yield Round.of(view.predictor(restore(form, view.x)))
 
 
 @table_method("logistic", "Linear", CLASSIFY, multilabel=True)
 def logistic(options: Penalised, lesson: Lesson) -> Iterator[Round]:
     """Logistic (softmax) regression with a penalty on the squared weights."""
-    yield from ridge.function(options, lesson)
+    view = lesson.view(options.features)
+    for form in penalised_path(view.x, lesson, options.alpha):
+        yield Round.of(view.predictor(form))
 
 
 def penalised_path(x: Matrix, lesson: Lesson, alpha: float | None) -> Iterator[Linear]:

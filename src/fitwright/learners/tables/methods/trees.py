@@ -25,10 +25,10 @@ def grow(lesson: Lesson, x: Matrix, weight: Array, criterion: str, **settings: A
     return DecisionTreeClassifier(criterion=criterion, **settings).fit(x, lesson.labels, weight)
 
 
-def _node_values(tree: Any, lesson: Lesson, prior: float = 0.0) -> Matrix:
+def _node_values(tree: Any, lesson: Lesson, prior: float) -> Matrix:
     """Each node's mean target, with `prior` imagined rows of the overall class shares."""
     values = tree.value[:, 0, -lesson.y.shape[1] :]
-    if lesson.is_regression or not prior:
+    if lesson.is_regression:
         return np.asarray(values)
     rows = tree.weighted_n_node_samples[:, None]
     return np.asarray((values * rows + prior * lesson.mean) / (rows + prior))
@@ -127,7 +127,7 @@ def _forest(options: Trees, lesson: Lesson, extra: bool) -> Iterator[Round]:
             max_features=options.columns,
             random_state=random,
         ).tree_
-        values = _node_values(grown, lesson)
+        values = _node_values(grown, lesson, 0.05)
         trees.append(from_scikit_learn(grown, values))
         if held_out is not None:
             total = total + values[grown.apply(held_out)]
