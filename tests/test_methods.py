@@ -270,6 +270,55 @@ def test_whole_numbers_that_act_as_codes_are_learned_as_codes():
     assert model.report().metrics["r2"] > 0.85
 
 
+def test_a_wide_table_is_screened_inside_the_folds():
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 300, 1000))
+    method = fw.method("ridge", features="spline")
+    telling = fw.fit(x, x[:, 7] + np.abs(x[:, 500]) * 2, method=method).report()
+    assert telling.metrics["r2"] > 0.5
+    assert set(list(telling.importance)[:2]) == {"x7", "x500"}
+    assert fw.fit(x, noise[:, 0], method=method).report().metrics["r2"] < 0.02
+
+
+def test_pairs_and_ratios_help_boosting():
+    random = np.random.default_rng(0)
+    a, b, c = random.lognormal(0, 1, (3, 1500))
+    first, second = random.integers(15, size=(2, 1500))
+    for y in (np.sin(3 * np.log(a / b)), random.normal(size=(15, 15))[first, second]):
+        table = {"a": a, "b": b, "c": c, "first_id": first, "second_id": second, "y": y}
+        plain, combined = (
+            fw.fit(
+                table,
+                "y",
+                method=fw.method(
+                    "gradient-boosting", combine=combine, rounds=60, learning_rate=0.1
+                ),
+            )
+            .report()
+            .score
+            for combine in (False, True)
+        )
+        assert combined < 0.75 * plain
+
+
+def test_kernel_ridge_learns_which_directions_matter():
+    x = np.random.default_rng(0).normal(size=(1000, 20))
+    y = np.sin(2 * x[:, 0]) * x[:, 1]
+    first, later = (trained("kernel-ridge", lesson_of(x[:600], y[:600]), rounds=n) for n in (1, 5))
+    errors = [np.std(model(features_of(x[600:]))[:, 0] - y[600:]) for model in (first, later)]
+    assert errors[1] < 0.8 * errors[0]
+
+
+@pytest.mark.parametrize("name", ["ridge", "mlp", "gradient-boosting", "kernel-ridge"])
+def test_multiplicative_models_predict_the_mean_not_the_median(name):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1500, 2))
+    y = np.exp(x[:, 0] / 2 + random.normal(0, 0.8, 1500))
+    model = fw.fit(x, y, method=fw.method(name, multiplicative=True), options={"folds": 1})
+    assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.08)
+    assert np.corrcoef(model.predict(x), np.exp(x[:, 0] / 2))[0, 1] > 0.8
+
+
 def test_a_tree_is_drawn_in_the_users_terms():
     table = customers("binary").assign(y=lambda rows: np.where(rows.spend > 1200, "big", "small"))
     model = fw.fit(table, "y", method="chi2-pruned-tree")

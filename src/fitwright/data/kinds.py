@@ -14,7 +14,7 @@ from fitwright.data.numbers import Spellings, is_numeric, read_numbers
 from fitwright.data.schema import Column, Kind
 from fitwright.data.source import Sheet
 
-CELLS_EXAMINED = 3000
+CELLS_EXAMINED = 1000
 MOST_LEVELS = 100_000
 WAY_OUT = " To read the column another way, use --set kinds=NAME:category."
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid)$|^id[\W_])|[a-z]I[Dd]$|編號$|编号$")

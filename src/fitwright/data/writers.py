@@ -22,6 +22,7 @@ from fitwright.data.readers.files import format_of
 FORMATS = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 # A spreadsheet runs a cell that starts like this, unless the cell is a number or a lone dash.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NOT_PLAINLY_SAFE = r"^([\s=+@]|-[\d.]*[^\d.])"  # a quick first look, which passes -1.5
 _HARMLESS = (
     r"^\s*([+\-]?\p{Sc}?[\d.,' ]*\d[\d.,]*([eE][+\-]?\d+)?\s*[%\p{Sc}]?|-+|-[Ii]nf(inity)?)\s*$"
 )
@@ -113,7 +114,7 @@ def _cells(column: pa.Array, separator: str) -> pa.Array:
     if is_numeric(column):
         return text
     special = f'["\r\n{separator}]'
-    if not pc.any(pc.match_substring_regex(text, f"{_FORMULA}|{special}")).as_py():
+    if not pc.any(pc.match_substring_regex(text, f"{_NOT_PLAINLY_SAFE}|{special}")).as_py():
         return text
     runs = pc.and_not(
         pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)

@@ -1,5 +1,6 @@
 """The fitted model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import field
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fitwright.core.arrays import Array, Matrix
-from fitwright.core.budget import workers
+from fitwright.core.budget import cores, workers
 from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
 from fitwright.core.stored import stored
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 Predictor: TypeAlias = Callable[[Features], Matrix]
 CHUNK_ROWS = 1024  # small enough for a chunk's matrices to stay in the processor's cache
+FEWEST_SHARED_ROWS = 200  # fewer are not worth starting threads for
 _UNSTATED = ReadOptions()
 
 
@@ -98,14 +100,16 @@ class Model:
 
     def outputs(self, features: Features) -> Matrix:
         """Calibrated predictions, in the layout that the target encodes."""
-        if len(features) <= CHUNK_ROWS:
-            return self.calibration(self.predictor(features))
-        starts = range(0, len(features), CHUNK_ROWS)
+
+        def of(rows: slice) -> Matrix:
+            return self.calibration(self.predictor(features.take(rows)))
+
+        if len(features) < FEWEST_SHARED_ROWS:
+            return of(slice(None))
+        size = math.ceil(len(features) / cores() / math.ceil(len(features) / cores() / CHUNK_ROWS))
+        chunks = (slice(at, at + size) for at in range(0, len(features), size))
         with workers() as pool:
-            chunks = pool.map(
-                lambda at: self.outputs(features.take(slice(at, at + CHUNK_ROWS))), starts
-            )
-            return np.vstack(list(chunks))
+            return np.vstack(list(pool.map(of, chunks)))
 
     def decode(self, outputs: Matrix) -> Array:
         return self.target.decode(self.decision(outputs) if self.decision else outputs)

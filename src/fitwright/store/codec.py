@@ -66,7 +66,7 @@ def decode(objects: list[dict[str, Any]], arrays: list[Array]) -> Any:
     return built[-1]
 
 
-def array_bytes(value: object) -> int:
+def arrays_of(value: object) -> list[Array]:
     encoder = Encoder()
     encoder.encode(value)
-    return sum(array.nbytes for array in encoder.arrays)
+    return encoder.arrays

@@ -146,7 +146,7 @@ def _with_arrow(layout: Layout) -> Iterator[pa.RecordBatch]:
                     column_names=layout.names,
                     skip_rows=layout.lines_before_data,
                     encoding=layout.encoding.removesuffix("-sig"),
-                    block_size=text.HEAD_BYTES,
+                    block_size=text.HEAD_BYTES * (1 + len(layout.names) // 250),
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator,

@@ -52,6 +52,12 @@ def from_records(
     return from_columns(keys, ([record.get(key) for record in records] for key in keys), name)
 
 
+def _values(item: tuple[Any, Any]) -> Any:
+    """Arrow reads a bare array far sooner than the pandas Series around it."""
+    series = item[1]
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
 def named_table(data: Any, name: str) -> pa.RecordBatch | None:
     """The cells of anything that has column names, or None for a bare array."""
     pandas = sys.modules.get("pandas")
@@ -59,7 +65,7 @@ def named_table(data: Any, name: str) -> pa.RecordBatch | None:
         data = data.to_dict() if data.index.dtype.kind == "O" else data.to_frame()
     if pandas and isinstance(data, pandas.DataFrame):
         few = len(data) <= FEW_ROWS
-        columns = data.to_numpy(object).T.tolist() if few else (cells for _, cells in data.items())
+        columns = data.to_numpy(object).T.tolist() if few else map(_values, data.items())
         return from_columns(data.columns.tolist(), columns, name)
     if isinstance(data, Mapping):
         if all(isinstance(value, str) or not hasattr(value, "__len__") for value in data.values()):

@@ -48,7 +48,8 @@ class Net(Compiled):
     def _run(self) -> Form:
         from onnx.helper import make_node
 
-        nodes, constants, value = [], {}, "x"
+        constants: dict[str, Array] = {}
+        nodes, value = [], "x"
         for at, layer in enumerate(self.layers):
             constants |= {f"w{at}": layer.weights, f"b{at}": layer.bias}
             nodes.append(make_node("Gemm", [value, f"w{at}", f"b{at}"], [f"s{at}"]))

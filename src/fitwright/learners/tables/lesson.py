@@ -15,8 +15,9 @@ from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.core.method import Method
 from fitwright.data.schema import Features
 from fitwright.data.splits import Splitter
-from fitwright.learners.tables.encoders.base import Encoder, Sample, encode_all
-from fitwright.learners.tables.encoders.views import VIEWS
+from fitwright.learners.tables.encoders.base import Encoder, Sample
+from fitwright.learners.tables.encoders.screening import MOST_NUMBERS, Narrowed, screened
+from fitwright.learners.tables.encoders.views import SCREENED, VIEWS
 from fitwright.learners.tables.forms import Form
 from fitwright.learners.tables.predictors import Arranged, Constant, Pipeline
 from fitwright.model.model import Predictor
@@ -94,8 +95,12 @@ class Lesson:
         return np.asarray(self.weight @ self.y / self.weight.sum())
 
     def view(self, name: str) -> View:
-        encoders = tuple(filter(None, map(self.sample.encoder, VIEWS[name])))
-        return View(encoders, encode_all(encoders, self.sample.features), self.link)
+        sample, columns = self.sample, None
+        if name in SCREENED and sample.features.numbers.shape[1] > MOST_NUMBERS:
+            columns, sample = sample.fitted(screened)
+        encoders = tuple(filter(None, map(sample.fitted, VIEWS[name])))
+        x = sample.matrix(encoders)
+        return View(encoders if columns is None else (Narrowed(columns, encoders),), x, self.link)
 
     def take(self, rows: Rows, seed: int | None = None) -> "Lesson":
         """A lesson on these rows alone, with encoders of its own."""

@@ -21,7 +21,7 @@ from fitwright.model.model import Predictor
 
 Mapper: TypeAlias = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
 PARTS = 5
-PROGRESS = 1e-4  # a smaller relative fall in loss does not count as progress
+PROGRESS = 3e-4  # a smaller relative fall in loss is not worth a larger model
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Checkpoint:
     rounds: int
     loss: float
     predicted: Matrix  # for the held-out rows
-    models: list[Round]
+    models: list[Round]  # the first fold's comes first, and the final model last
     averaged: bool
 
     @cached_property
@@ -116,7 +116,13 @@ class Run:
         return max(self.method.stride, self.rounds // 8) if self.rounds else 1
 
     def finish(self) -> None:
-        self._trainings, self._lessons = [], []  # frees what the learners hold
+        self._trainings, self._lessons, self._latest, self._held_out = [], [], {}, []
+
+    def settle(self) -> None:
+        """Once finished: keep only stored forms, so that the learners' memory is freed."""
+        models = self.best.models
+        needed = models if self.best.averaged else models[:1] + models[1:][-1:]
+        self.best = replace(self.best, models=[Round.of(model.predictor()) for model in needed])
 
     def advance(
         self, rounds: int, mapper: Mapper = map, halt: Callable[[], bool] = lambda: False
@@ -154,15 +160,15 @@ class Run:
         predicted = np.nan_to_num(predicted).astype(np.float32)
         by_part = np.bincount(validation.parts, validation.loss(predicted) * validation.weight)
         loss = float(by_part.sum())
-        previous = self.best.loss if self.history else np.inf
-        self._stale = 0 if loss < previous * (1 - PROGRESS) else self._stale + 1
+        self._stale += 1
         if not self.history:
             self.unflattered = predicted.copy()
-        if loss < previous or not self.history:
+        if not self.history or loss < self.best.loss * (1 - PROGRESS):
+            self._stale = 0
             models = [self._latest[job] for job in range(len(self._latest))]
             averaged = self.method.averages_folds and not validation.is_forward
             self.best = Checkpoint(self.rounds, loss, predicted, models, averaged)
-        improved = loss - by_part < self._best_without
+        improved = loss - by_part < self._best_without * (1 - PROGRESS)
         self._best_without[improved] = (loss - by_part)[improved]
         rows = improved[validation.parts]
         self.unflattered[rows] = predicted[rows]

@@ -1,6 +1,5 @@
 """From a finished search to a model with its record."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from fitwright.core import options
 from fitwright.core.budget import Budget
-from fitwright.data.schema import Features
 from fitwright.data.target import Classes
 from fitwright.learners.tables.catalogue import stores_examples
 from fitwright.learners.tables.drawing import draw
@@ -19,16 +17,15 @@ from fitwright.model.assessment import assess, outcome_of
 from fitwright.model.intervals import fit_intervals
 from fitwright.model.model import Model, Predictor
 from fitwright.model.record import Entry, HeldOut, Recipe, Record, Step
-from fitwright.store.codec import array_bytes
-from fitwright.verbs.search.importance import importance
+from fitwright.store.codec import arrays_of
+from fitwright.verbs.search.importance import importance, seconds_for_a_row
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.schedule import Search
 from fitwright.verbs.search.selection import Selection, Selector
 
-ROWS_TIMED = 200
-
 
 def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
+    search.close()
     problem, validation = search.problem, search.problem.validation
     request, target = problem.request, problem.target
     # The baseline may win only where the user left the choice open.
@@ -37,7 +34,7 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
     if request.recipe and len(search.runs) == 1 + len(request.recipe.steps):
         fixed = np.array([step.share for step in request.recipe.steps])
     selector = Selector(
-        problem, runs, np.array([array_bytes(run.best.predictor) for run in runs]), fixed
+        problem, runs, np.array([_effort(run.best.predictor) for run in runs]), fixed
     )
     parts = np.unique(validation.parts).tolist()
     selection = selector.select(np.arange(len(validation.rows)))
@@ -60,8 +57,7 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
         predicted = selection.predict(selector.predicted, slice(None))
         intervals = fit_intervals(predicted, validation.loss.truth, request.options.coverage)
     first_fold = _blend([run.best.first_fold for run in shares], selection)
-    allowance = Budget(max(0.3, 0.04 * problem.shape.seconds))
-    rises = importance(problem, first_fold, search.pool, allowance)
+    rises = importance(problem, first_fold, search.pool, max(budget.left - 0.2, 0.25))
     order = np.argsort(validation.rows)
     sign = -1 if problem.metric.higher_is_better else 1
     record = Record(
@@ -97,6 +93,17 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
     )
 
 
+def _size(predictor: Predictor) -> int:
+    return sum(array.nbytes for array in arrays_of(predictor))
+
+
+def _effort(predictor: Predictor) -> int:
+    """What predicting costs, without a clock: following an index is slow beside multiplying."""
+    return sum(
+        array.nbytes * (10 if array.dtype.kind == "i" else 1) for array in arrays_of(predictor)
+    )
+
+
 def _blend(members: list[Predictor], selection: Selection) -> Predictor:
     shares = tuple(filter(None, selection.shares.tolist()))
     return members[0] if len(members) == 1 else Blend(tuple(members), shares, selection.link)
@@ -118,21 +125,12 @@ def _leaderboard(
             run.best.rounds,
             bootstrap.score(problem.metric, outcome),
             run.seconds,
-            _seconds_for_a_row(run.best.predictor, problem.train.features),
-            array_bytes(run.best.predictor),
+            seconds_for_a_row(run.best.predictor, problem),
+            _size(run.best.predictor),
             shares.get(run, 0.0),
         )
 
-    return list(search.pool.map(entry, search.runs))
-
-
-def _seconds_for_a_row(predictor: Predictor, features: Features) -> float:
-    """This thread's own processor time, which other threads do not disturb."""
-    predictor(features.take(slice(1)))  # the first call builds what the later ones reuse
-    rows = features.take(slice(ROWS_TIMED))
-    started = time.thread_time()
-    predictor(rows)
-    return (time.thread_time() - started) / len(rows)
+    return [entry(run) for run in search.runs]
 
 
 def _final_entry(predictor: Predictor, score: Score, entries: list[Entry]) -> Entry:
@@ -144,7 +142,7 @@ def _final_entry(predictor: Predictor, score: Score, entries: list[Entry]) -> En
         score=score,
         fit_seconds=sum(entry.fit_seconds for entry in members),
         predict_seconds=sum(entry.predict_seconds for entry in members),
-        size=array_bytes(predictor),
+        size=_size(predictor),
         share=0.0,
     )
 

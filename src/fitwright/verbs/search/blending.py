@@ -11,7 +11,7 @@ from fitwright.metrics.losses import Loss
 
 STEPS = 20
 CAUTION = 10  # how strongly doubt about the loss favours spreading the shares
-NEGLIGIBLE = 0.001  # a relative difference in loss that nobody would pay for
+NEGLIGIBLE = 0.0015  # a relative difference in loss that nobody would pay for
 MOST_SCORES = 100_000  # of one member; a handful of shares need no more
 
 

@@ -1,46 +1,46 @@
 """The columns that matter: how much held-out loss rises when each is shuffled."""
 
 import heapq
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from fitwright.core.budget import Budget
+from fitwright.core.budget import cores
 from fitwright.data.schema import Column
 from fitwright.metrics.losses import Loss
 from fitwright.model.model import Predictor
 from fitwright.verbs.search.problem import Problem
 
-MOST_ROWS = 500
+FEWEST_ROWS, MOST_ROWS = 64, 1000
 FIRST_GROUPS = 32
-MOST_SPLITS = 24
+SPLITS = 16  # each halves two groups
 
 
 def importance(
-    problem: Problem, first_fold: Predictor, pool: ThreadPoolExecutor, budget: Budget
+    problem: Problem, first_fold: Predictor, pool: ThreadPoolExecutor, seconds: float
 ) -> dict[str, float]:
     """On a wide table, groups of columns are shuffled, and those that matter most are halved."""
-    validation, random = problem.validation, np.random.default_rng(0)
+    validation, inputs = problem.validation, problem.schema.inputs
     held_out = validation.lessons[0].held_out
     assert held_out is not None
-    rows = random.permutation(len(held_out))[:MOST_ROWS]
+    groups = [inputs[start::FIRST_GROUPS] for start in range(min(len(inputs), FIRST_GROUPS))]
+    shuffles = len(groups) + min(4 * SPLITS, 2 * (len(inputs) - len(groups)))
+    affordable = seconds * cores() / 1.5 / shuffles / seconds_for_a_row(first_fold, problem)
+    rows = np.random.default_rng(0).permutation(len(held_out))
+    rows = rows[: int(np.clip(affordable, FEWEST_ROWS, MOST_ROWS))]
     features, donors = held_out.take(rows), held_out.take(np.roll(rows, 1))
-    loss, weight = (
-        Loss(validation.loss.objective, validation.loss.truth[rows]),
-        validation.weight[rows],
-    )
+    loss = Loss(validation.loss.objective, validation.loss.truth[rows])
 
     def loss_without(columns: Sequence[Column]) -> float:
-        if columns and budget.left < 0:
-            return np.nan
-        return float(loss(first_fold(problem.schema.mixed(features, donors, columns))) @ weight)
+        shuffled = problem.schema.mixed(features, donors, columns)
+        return float(loss(first_fold(shuffled)) @ validation.weight[rows])
 
-    usual, inputs = loss_without([]) + 1e-12, problem.schema.inputs
-    groups = [inputs[start::FIRST_GROUPS] for start in range(min(len(inputs), FIRST_GROUPS))]
+    usual = loss_without([]) + 1e-12
     rises: dict[str, float] = {}
     pending: list[tuple[float, str, list[Column]]] = []
-    for _ in range(MOST_SPLITS):
+    for _ in range(1 + SPLITS):
         for group, shuffled in zip(groups, pool.map(loss_without, groups), strict=True):
             if (rise := shuffled / usual - 1) > 5e-4:
                 if len(group) == 1:
@@ -50,3 +50,12 @@ def importance(
         largest = [heapq.heappop(pending)[2] for _ in pending[:2]]
         groups = [group[side::2] for group in largest for side in (0, 1)]
     return dict(sorted(rises.items(), key=lambda item: -item[1]))
+
+
+def seconds_for_a_row(predictor: Predictor, problem: Problem) -> float:
+    features = problem.train.features
+    predictor(features.take(slice(1)))  # the first call builds what the later ones reuse
+    rows = features.take(slice(2 * FEWEST_ROWS))
+    started = time.perf_counter()
+    predictor(rows)
+    return (time.perf_counter() - started) / len(rows)

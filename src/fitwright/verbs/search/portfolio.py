@@ -31,7 +31,8 @@ def fitted_to(shape: Shape, entry: Mapping[str, Any]) -> Choice | None:
             method = "ridge" if shape.is_regression else "logistic"
         case "gradient-boosting":
             # The larger the job, the fewer rounds it can have, and so the larger each step.
-            rate = float(np.clip(0.05 * (shape.load / 40_000) ** 0.5, 0.04, 0.2))
+            least = np.clip(0.16 / shape.seconds**0.5, 0.025, 0.06)
+            rate = float(np.clip(0.05 * (shape.load / 40_000) ** 0.5, least, 0.2))
             options["learning_rate"] = round(min(rate * options.pop("pace", 1), 0.3), 3)
         case "mlp":
             options["batch_size"] = 64 if shape.rows < 3000 else 128 if shape.rows < 10_000 else 256

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,9 +41,10 @@ class Search:
     runs: list[Run] = field(default_factory=list)
     shares: dict[Run, float] = field(default_factory=dict)
     loss: float = np.inf
+    settling: list[Future[None]] = field(default_factory=list)
 
     def start_with_baseline(self) -> None:
-        self._begin(Choice("baseline", {}), None)
+        self._begin(Choice("baseline", {}), None).finish()
 
     def follow(self, steps: Sequence[Step]) -> None:
         """Train exactly what a recipe says, however long that takes."""
@@ -73,7 +74,7 @@ class Search:
             best = max(waiting, key=waiting.__getitem__, default=None)
             can_start = (
                 reserve
-                and fruitless < FRUITLESS_TRIES
+                and fruitless < FRUITLESS_TRIES + shape.seconds // 20
                 and self.budget.left > self._turn(LATER_TURN)
             )
             least = novelty if can_start else WORTHWHILE / self._turn(FIRST_TURN)
@@ -156,9 +157,23 @@ class Search:
                 break
         self._report(run)
 
+    def close(self) -> None:
+        for run in self.runs:
+            if not run.finished:
+                run.finish()
+                self.settling.append(self.pool.submit(self._settle, run))
+        for settled in self.settling:
+            settled.result()
+
+    def _settle(self, run: Run) -> None:
+        run.settle()
+        run.best.predictor(self.problem.train.features.take(slice(1)))  # builds its sessions
+
     def _report(self, run: Run) -> None:
         if run not in self.runs:
             self.runs.append(run)
+        if run.finished:  # done now, beside the next candidate, it leaves less to do at the end
+            self.settling.append(self.pool.submit(self._settle, run))
         problem, validation = self.problem, self.problem.validation
         digests = np.stack([validation.loss.digest(each.best.predicted) for each in self.runs])
         shares = greedy_shares(digests, validation.loss, validation.weight)

@@ -32,17 +32,17 @@ class Selection:
         return "softmax" if self.calibration.link == "softmax" else "identity"
 
     def predict(self, members: Sequence[Matrix], rows: Rows | slice) -> Matrix:
-        used = np.flatnonzero(self.shares)
+        used = np.flatnonzero(self.shares).tolist()
         shares = self.shares[used].tolist()
         return self.calibration(blended([members[at][rows] for at in used], shares, self.link))
 
 
 class Selector:
     def __init__(
-        self, problem: Problem, runs: Sequence[Run], sizes: Array, fixed: Array | None
+        self, problem: Problem, runs: Sequence[Run], costs: Array, fixed: Array | None
     ) -> None:
         """`fixed` are shares that a recipe has already chosen."""
-        self.problem, self.runs, self.sizes, self.fixed = problem, runs, sizes, fixed
+        self.problem, self.runs, self.costs, self.fixed = problem, runs, costs, fixed
         self.validation = problem.validation
         self.predicted = [run.best.predicted for run in runs]
 
@@ -51,7 +51,7 @@ class Selector:
             return self._finished(self.fixed, rows)
         propose = by_multiplying if self.problem.target.link == "softmax" else by_averaging
         proposal = propose(self.predicted, self.validation.loss, self.validation.weight, rows)
-        blend = self._finished(simplified(proposal, self.sizes), rows)
+        blend = self._finished(simplified(proposal, self.costs), rows)
         if self.problem.metric.name in ALIGNED or len(self.runs) == 1:
             return blend
         return self._challenged(blend, rows)

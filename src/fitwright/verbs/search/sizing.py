@@ -12,10 +12,12 @@ from fitwright.core.arrays import Matrix
 from fitwright.data.schema import Features
 from fitwright.data.source import Sheet
 from fitwright.data.target import Target
+from fitwright.learners.tables.encoders.screening import MOST_NUMBERS
 
 CELLS_PER_SECOND = 600_000  # of budget: what can be typed, encoded and boosted usefully
+BYTES_PER_ROW = 1500
 BYTES_PER_CELL = 80  # raw cells, features, and the encoded copies of two jobs
-CELLS_PER_TERM = 0.25  # the cost of a character of text against that of a cell
+CELLS_PER_CHARACTER = 0.25  # the cost of a character of text against that of a cell
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Shape:
         directions = 1 + min(target.outputs, 10)
         levels = features.codes.max(axis=0, initial=0)
         for_categories = np.where(levels < 5, np.maximum(levels - 1, 1), 4 + directions).sum()
-        width = features.numbers.shape[1] + for_categories + len(features.texts) * directions
+        numbers = min(features.numbers.shape[1], MOST_NUMBERS)
+        width = numbers + for_categories + len(features.texts) * directions
         is_regression = target.task == "regress"
         is_skewed = is_regression and float(np.mean(y**3)) > 0.8  # y is standardised
         return Shape(len(features), int(width), target.outputs, is_regression, is_skewed, seconds)
@@ -54,7 +57,10 @@ def hold_out_share(rows: int) -> float:
 
 
 def affordable_rows(first: Sheet, seconds: float, memory: int) -> int:
-    characters = first.cells.nbytes / len(first) - 16 * first.cells.num_columns
-    cells = first.cells.num_columns + 5 + max(characters, 0) * CELLS_PER_TERM
-    in_memory = memory / 2 / (cells * BYTES_PER_CELL)
-    return int(max(2000, min(in_memory, seconds * CELLS_PER_SECOND / cells)))
+    columns = first.cells.num_columns
+    characters = max(first.cells.nbytes / len(first) - 16 * columns, 0)
+    cells = columns + 5 + characters * CELLS_PER_CHARACTER
+    in_memory = memory / 2 / (cells * BYTES_PER_CELL + BYTES_PER_ROW)
+    screened_out = max(columns - MOST_NUMBERS, 0)  # these are read, but cost no training
+    in_time = seconds * CELLS_PER_SECOND / (cells - 0.8 * screened_out)
+    return int(max(2000, min(in_memory, in_time)))

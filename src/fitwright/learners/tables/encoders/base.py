@@ -1,9 +1,10 @@
 """What an encoder is, and the training rows that it is fitted on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, MutableMapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fitwright.data.splits import Splitter
 Encoder: TypeAlias = Callable[[Features], Matrix]
 # Returns None where the table has nothing for it to encode.
 EncoderFit: TypeAlias = Callable[["Sample"], Encoder | None]
+T = TypeVar("T")
 ROWS_SORTED = 20_000
 
 
@@ -44,15 +46,27 @@ class Sample:
     link: str
     splitter: Splitter
     seed: int
-    fitted: dict[EncoderFit, Encoder | None] = field(default_factory=dict)
+    _fitted: dict[object, Any] = field(default_factory=dict, init=False)
+    # Shared by the methods that are using one, and freed with the last of them.
+    _matrices: MutableMapping[object, Matrix] = field(
+        default_factory=WeakValueDictionary, init=False
+    )
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def encoder(self, fit: EncoderFit) -> Encoder | None:
-        if fit not in self.fitted:
-            self.fitted[fit] = fit(self)
-        return self.fitted[fit]
+    def fitted(self, fit: Callable[["Sample"], T]) -> T:
+        """What `fit` makes of this sample, made only once."""
+        if fit not in self._fitted:
+            self._fitted[fit] = fit(self)
+        return self._fitted[fit]  # type: ignore[no-any-return]
+
+    def matrix(self, encoders: tuple[Encoder, ...]) -> Matrix:
+        if (x := self._matrices.get(encoders)) is None:
+            # On a copy of the memo, or each encoder's output would be held a second time.
+            features = replace(self.features, encoded=dict(self.features.encoded))
+            self._matrices[encoders] = x = encode_all(encoders, features)
+        return x
 
     @cached_property
     def sorted_numbers(self) -> tuple[Matrix, Array]:

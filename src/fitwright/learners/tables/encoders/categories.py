@@ -7,6 +7,8 @@ from fitwright.core.stored import stored
 from fitwright.data.schema import Features
 from fitwright.learners.tables.encoders.base import Sample
 
+MOST_CELLS = 20_000_000
+
 
 @stored("one-hot")
 class OneHot:
@@ -39,7 +41,12 @@ def all_levels(sample: Sample) -> OneHot | None:
 
 
 def common_levels(sample: Sample) -> OneHot | None:
-    return _one_hot(sample, each=40, total=400, fewest_rows=max(3, len(sample) // 1000))
+    return _one_hot(
+        sample,
+        each=40,
+        total=int(np.clip(MOST_CELLS // len(sample), 50, 400)),
+        fewest_rows=max(3, len(sample) // 1000),
+    )
 
 
 def main_levels(sample: Sample) -> OneHot | None:

@@ -66,15 +66,15 @@ def combinations(sample: Sample) -> Combinations | None:
     if not len(kept):
         return None
     chosen = (first[kept], second[kept], factors[kept])
-    scaling = numbers.robust(
-        replace(sample, features=_combined(sample.features, *chosen), fitted={})
-    )
-    return scaling and Combinations(*chosen, scaling)
+    scaling = numbers.robust(replace(sample, features=_combined(sample.features, *chosen)))
+    return Combinations(*chosen, scaling) if scaling else None
 
 
 def _residual(sample: Sample, rows: Array, y: Matrix) -> Matrix:
     fits = (numbers.robust, numbers.ramps, main_levels, level_statistics)
-    x = encode_all(tuple(filter(None, map(sample.encoder, fits))), sample.features)[rows]
+    encoders = tuple(filter(None, map(sample.fitted, fits)))
+    known = {encoder: values[rows] for encoder, values in sample.features.encoded.items()}
+    x = encode_all(encoders, replace(sample.features.take(rows), encoded=known))
     x = x - x.mean(axis=0)
     return np.asarray(y - x @ np.linalg.solve(x.T @ x + 20 * np.eye(x.shape[1]), x.T @ y))
 

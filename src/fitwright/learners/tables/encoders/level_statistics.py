@@ -57,7 +57,7 @@ def level_statistics(sample: Sample) -> LevelStatistics | None:
 
 def crossed_levels(sample: Sample) -> LevelStatistics | None:
     """The same for pairs of categories: a rare pairing of common levels can say a great deal."""
-    single = sample.encoder(level_statistics)
+    single = sample.fitted(level_statistics)
     if not isinstance(single, LevelStatistics):
         return None
     most = MOST_CROSSED if sample.y.shape[1] == 1 else MOST_CROSSED // 2

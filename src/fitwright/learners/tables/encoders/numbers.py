@@ -9,7 +9,7 @@ from fitwright.core.stored import stored
 from fitwright.data.schema import Features
 from fitwright.learners.tables.encoders.base import Encoder, Sample, encode
 
-MOST_RAMPS = 400
+MOST_RAMPS, MOST_RAMP_CELLS = 400, 20_000_000
 
 
 @stored("scaled-numbers")
@@ -109,10 +109,11 @@ class Ramps:
 
 
 def ramps(sample: Sample) -> Ramps | None:
-    if (source := sample.encoder(robust)) is None:
+    if (source := sample.fitted(robust)) is None:
         return None
     width = sample.features.numbers.shape[1]
-    count = min(int(np.clip(len(sample) ** (1 / 3), 3, 24)), MOST_RAMPS // width)
+    most = min(MOST_RAMPS, MOST_RAMP_CELLS // len(sample))
+    count = min(int(np.clip(len(sample) ** (1 / 3), 3, 24)), most // width)
     if count < 2:
         return None
     quantiles = sample.quantiles(np.linspace(0, 1, count + 1))

@@ -33,3 +33,5 @@ VIEWS: dict[str, tuple[EncoderFit, ...]] = {
     "observed": (numbers.standard_with_gaps, categories.all_levels, text.terms),
     "symbols": (numbers.standard, categories.codes, text.terms),
 }
+# Views that leave out the least relevant columns of a very wide table.
+SCREENED = ("smooth", "spline", "rich", "trees", "combined")
