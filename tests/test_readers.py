@@ -103,8 +103,9 @@ def test_workbook_with_a_title_and_a_second_sheet(expected, tmp_path):
     with pd.ExcelWriter(path) as book:
         TABLE.to_excel(book, sheet_name="rows", index=False, startrow=2, startcol=1)
         book.sheets["rows"]["A1"] = "Customers"
-        TABLE.head().to_excel(book, sheet_name="draft")
-    with pytest.raises(fw.FitwrightError, match="several sheets: 'rows', 'draft'"):
+        TABLE.head(20).to_excel(book, sheet_name="draft")
+        book.book.create_sheet("notes")["A1"] = "Exported in March"
+    with pytest.raises(fw.FitwrightError, match="several sheets: 'rows', 'draft'\\."):
         model_of(path)
     np.testing.assert_allclose(
         model_of(path, sheet="rows").predict_proba(TABLE), expected, atol=1e-9

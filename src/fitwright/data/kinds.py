@@ -100,7 +100,8 @@ def _use_of_numbers(name: str, values: Array) -> Kind:
         if np.isfinite([dates.readings(str(int(day))) for day in days]).all():
             return "date"
     is_saved_index = re.fullmatch(r"(?i)column_1|unnamed: 0|index|row ?(number|no)?|no\.?|#", name)
-    if is_saved_index and len(np.unique(present)) == len(values):
+    is_counter = name.lower().endswith("id") and np.ptp(present) < 2 * len(present)
+    if (is_saved_index or is_counter) and len(np.unique(present)) == len(values):
         return "identifier"
     return "number"
 

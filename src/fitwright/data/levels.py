@@ -30,8 +30,10 @@ def level_of(cell: object) -> str:
     if _ESCAPED.match(text):
         text = text[1:]
     # Case can carry meaning in short codes (Aa, AA) and in generated keys (x7Q, x7q).
-    is_word = (len(text) > 2 or text.lower() == "no") and not any(map(str.isdigit, text))
-    return text.casefold() if is_word else text
+    is_word = (len(text.rstrip(".")) > 2 or text.lower() in ("no", "no.")) and not any(
+        map(str.isdigit, text)
+    )
+    return text.casefold().removesuffix(".") if is_word else text
 
 
 def factorize(cells: pa.Array) -> tuple[list[str], Array]:

@@ -39,7 +39,7 @@ def summarise_columns(schema: Schema, features: Features) -> tuple[ColumnSummary
 def kinds_in_words(columns: Sequence[ColumnSummary]) -> list[tuple[str, str]]:
     labels = {"identifier": "identifier (unused)", "constant": "constant (unused)"}
     return [
-        (labels.get(kind, kind), listing(c.name for c in columns if c.kind == kind))
+        (labels.get(kind, kind), listing((c.name for c in columns if c.kind == kind), 30))
         for kind in dict.fromkeys(column.kind for column in columns)
     ]
 

@@ -104,7 +104,10 @@ def _leaderboard(record: Record) -> Table:
         )
 
     header = ("model", record.assessment.metric, "share", "fit", "predict a row", "size")
-    caption = "± is one standard error. Share is the model's weight in the final blend."
+    caption = (
+        "± is one standard error. Share is the weight in the final model, whose score allows for "
+        "the luck of picking the best of several. Prediction is timed in a batch."
+    )
     return Table("Leaderboard", header, [line(e) for e in record.leaderboard], "<>>>>>", caption)
 
 

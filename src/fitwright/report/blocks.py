@@ -16,6 +16,10 @@ class Facts:
     title: str
     pairs: Sequence[tuple[str, str]]
 
+    @property
+    def is_wide(self) -> bool:
+        return any(len(value) > 30 for _, value in self.pairs)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -40,6 +44,10 @@ class Confusion:
     labels: Sequence[str]
     counts: Sequence[Sequence[float]]
     caption: str = ""
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.labels) > 5
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,9 @@ def _workbook(path: Path, options: ReadOptions) -> Iterator[pa.RecordBatch]:
             sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in named]
     except CalamineError as error:
         raise FitwrightError(f"Cannot read {path.name} as a workbook: {error}.") from None
-    filled = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+    largest = max(sheet.height * sheet.width for sheet in sheets)
+    # A sheet of notes beside the table is no rival; a second table is.
+    filled = [sheet for sheet in sheets if sheet.height * sheet.width > largest / 20] or sheets[:1]
     if len(filled) > 1:
         raise FitwrightError(
             f"{path.name} has data on several sheets: {listing(sheet.name for sheet in filled)}. "

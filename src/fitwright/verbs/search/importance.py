@@ -1,6 +1,7 @@
 """The columns that matter: how much held-out loss rises when each is shuffled."""
 
 import heapq
+import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -35,7 +36,8 @@ def importance(
 
     def loss_without(columns: Sequence[Column]) -> float:
         shuffled = problem.schema.mixed(features, donors, columns)
-        return float(loss(first_fold(shuffled)) @ validation.weight[rows])
+        total = float(loss(first_fold(shuffled)) @ validation.weight[rows])
+        return math.sqrt(total) if loss.objective == "squared" else total
 
     usual = loss_without([]) + 1e-12
     rises: dict[str, float] = {}
