@@ -5,7 +5,8 @@ from collections import deque
 import numpy as np
 import pandas as pd
 
-from fitwright.data.reading import gather, open_source
+from fitwright.data.reading import open_source
+from fitwright.data.sampling import gather
 from fitwright.data.schema import Features
 from fitwright.data.source import ReadOptions
 from fitwright.data.splits import Splitter
@@ -51,7 +52,7 @@ def scores(model, rows):
 
 
 def sheet_of(data, **options):
-    return gather(open_source(data, ReadOptions(**options)))[0]
+    return gather(open_source(data, ReadOptions(**options))).sheet
 
 
 def features_of(x, codes=None):

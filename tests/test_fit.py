@@ -237,6 +237,43 @@ def test_sampling_is_stated_and_kept_in_the_recipe():
     )
 
 
+def test_a_spent_budget_still_gives_a_model():
+    table, _ = noise(2000)
+    model = fw.fit(table, table.x0.rename("y"), method="ridge", time=0.001)
+    assert model.recipe.steps[0].method == "ridge"
+
+
+def test_one_failing_candidate_costs_only_itself():
+    with (
+        patch("fitwright.learners.tables.methods.mlp.backpropagate", side_effect=MemoryError),
+        pytest.warns(RuntimeWarning, match="Skipped mlp"),
+    ):
+        assert fw.fit(customers("binary"), "y", time=2).report().metrics["accuracy"] > 0.8
+
+
+def test_a_hold_out_of_one_group_is_still_scored_fairly():
+    table, random = noise(1000)
+    table = table.assign(g=np.arange(1000) % 5, y=3 * table.x0 + random.normal(size=1000))
+    score = fw.fit(table, "y", method="gradient-boosting", group="g", options={"folds": 1}).report()
+    assert score.score == pytest.approx(1.1, abs=0.2)
+    assert score.standard_error > 0.02
+
+
+def test_intervals_cover_the_rows_that_weigh():
+    table, random = noise(4000)
+    table["w"] = np.where(random.random(4000) < 0.1, 50, 1)
+    table["y"] = random.normal(size=4000) * np.sqrt(table.w)
+    model = fw.fit(table[:2000], "y", method=LINE, weight="w")
+    assert fw.evaluate(model, table[2000:]).coverage == pytest.approx(0.9, abs=0.06)
+
+
+def test_a_recipe_takes_overrides():
+    table = customers("amount")
+    recipe = fw.fit(table, "y", method=LINE, seed=3).recipe
+    again = fw.fit(table, method=recipe, seed=0, options={"kinds": "age:category"}).recipe
+    assert (again.seed, again.kinds) == (0, recipe.kinds | {"age": "category"})
+
+
 def test_interruption_keeps_the_best_model_so_far():
     advance = Run.advance
 

@@ -1,6 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info
 
 import fitwright as fw
 from cases import customers
@@ -77,3 +80,22 @@ def test_evaluate_names_a_missing_target_and_an_unknown_class(classifier):
 def test_a_regressor_has_no_probabilities(regressor):
     with pytest.raises(fw.FitwrightError, match="no probabilities"):
         regressor.predict_proba(NEW)
+
+
+def test_neighbours_never_change_how_a_cell_is_read():
+    days = pd.date_range("2023-01-01", periods=300)
+    table = pd.DataFrame({"day": days.strftime("%m/%d/%Y"), "x": np.arange(300.0) ** 2 % 2000})
+    model = fw.fit(table.assign(y=days.dayofyear + table.x), "y", method="ridge")
+    row = {"day": "02/09/2023", "x": "1,234"}
+    assert model.predict([row, {**row, "x": "1,5"}]) == pytest.approx([1274, 41.5], abs=1)
+    with pytest.raises(fw.FitwrightError, match="'13/09/2023' is not month-first"):
+        model.predict([row, {**row, "day": "13/09/2023"}])
+
+
+def test_concurrent_predictions_leave_blas_as_they_found_it(classifier):
+    many = pd.concat([NEW] * 10)
+    classifier.predict(many)
+    before = threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(classifier.predict, [many] * 16))
+    assert threadpool_info() == before

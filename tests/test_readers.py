@@ -20,7 +20,8 @@ import fitwright as fw
 from cases import customers, sheet_of
 from fitwright.data import writers
 from fitwright.data.readers import text
-from fitwright.data.reading import gather, open_source
+from fitwright.data.reading import open_source
+from fitwright.data.sampling import gather
 from fitwright.data.source import ReadOptions
 
 TABLE = customers("binary", rows=80)
@@ -146,7 +147,7 @@ def test_an_encoding_that_cannot_be_told_is_asked_for(tmp_path):
         ("a.csv", "a,y\n1,2\n1," + "x" * 200_000, "limit of 100,000 bytes"),
         ("a.csv", ("1," * 10_000 + "y\n") * 2, "limit of 10,000"),
         ("a.csv", "a,Y2\n1,2\n", "no target column 'y'"),
-        ("a.csv", CLEAN + "Total,3200,9000,,,,,\n", "row of totals"),
+        ("a.csv", CLEAN + "Total,3200,9000,,,,,80\n", "row of totals"),
         ("a.csv.gz", "plain", "Cannot read"),
         ("a.parquet", "plain", "Cannot read"),
         ("a.xlsx", "plain", "Cannot read"),
@@ -225,12 +226,20 @@ def test_any_bytes_give_rows_or_our_error(content, name):
             assert name in str(error)
 
 
-def test_a_sample_is_even_and_does_not_depend_on_batches(tmp_path):
-    path = tmp_path / "long.csv"
-    path.write_text("n,m\n" + "".join(f"{n},0\n" for n in range(1, 20_001)))
-    whole, total = gather(open_source(path, ReadOptions()), lambda _: 1000)
+def test_a_sample_is_even_keeps_rare_classes_and_does_not_depend_on_batches(tmp_path):
+    path, labels = tmp_path / "long.csv", ["a", "", "b", ""] * 5000
+    labels[7000] = "rare"
+    path.write_text("n,y\n" + "".join(f"{n},{label}\n" for n, label in enumerate(labels, 1)))
+    whole = gather(open_source(path, ReadOptions()), 1000, target="y")
     with patch.object(text, "HEAD_BYTES", 5000):
-        streamed, _ = gather(open_source(path, ReadOptions()), lambda _: 1000)
-    assert (total, len(whole)) == (20_000, 1000)
-    assert streamed.cells["n"].to_pylist() == [str(number) for number in whole.numbers]
-    assert np.histogram(whole.numbers, 4)[0].min() > 200
+        streamed = gather(open_source(path, ReadOptions()), 1000, target="y").sheet
+    assert (whole.rows, whole.labelled, len(whole.sheet)) == (20_000, 10_000, 1000)
+    assert streamed.cells["n"].to_pylist() == [str(number) for number in whole.sheet.numbers]
+    assert set(streamed.cells["y"].to_pylist()) == {"a", "b", "rare"}
+    assert np.histogram(streamed.numbers, 4)[0].min() > 200
+
+
+def test_a_stray_quote_in_a_large_file_swallows_no_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n" + "1,x\n" * 500 + '2,"oops\n' + "3,x\n" * 9)
+    with patch.object(text, "HEAD_BYTES", 1000), pytest.raises(fw.FitwrightError, match="line 502"):
+        sheet_of(tmp_path / "a.csv")

@@ -17,8 +17,13 @@ def test_no_unit_and_no_future_crosses_a_split(seed, units, ordered, grouped, co
     outer = splitter.folds(count, seed, 0.2 if count == 1 else 1.0)
     for fold in outer + splitter.inner_folds(5, seed):
         assert not set(splitter.units[fold.train]) & set(splitter.units[fold.valid])
-    for fold in outer if ordered else ():
-        assert times[fold.train].max() < times[fold.valid].min()
+        assert not ordered or times[fold.train].max() < times[fold.valid].min()
+
+
+def test_an_outsize_group_is_not_the_hold_out():
+    units = np.maximum(np.arange(1000) // 10, 60)
+    (fold,) = Splitter(units, np.zeros(1000), grouped=True).folds(1, seed=0, share=0.2)
+    assert 60 not in units[fold.valid]
 
 
 def test_folds_cover_each_row_once_with_even_class_shares():

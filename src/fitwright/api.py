@@ -51,7 +51,7 @@ def fit(
     order: str | None = None,
     weight: str | None = None,
     drop: Names = (),
-    seed: int = 0,
+    seed: int | None = None,
     options: Options | None = None,
 ) -> Model:
     """Find a model that predicts `target` from the other columns of `data`.
@@ -69,7 +69,7 @@ def fit(
         order: A date or number column; validation rows always come later than training rows.
         weight: A column of row weights, for training and for scores.
         drop: Columns not to learn from.
-        seed: Seeds every random choice.
+        seed: Seeds every random choice; 0, or a recipe's own, unless given.
         options: Settings of the reader, the fit and the methods; see `methods()`.
 
     Raises:
@@ -81,6 +81,8 @@ def fit(
         data, target = (data, target), None
     if isinstance(data := WithTarget.if_pair(data, _names(target)), WithTarget):
         target = data.target_cells.schema.names
+    if seed is None:
+        seed = method.seed if isinstance(method, Recipe) else 0
     request = Request(_names(target), task, metric, group, order, weight, _names(drop), int(seed))
     request = request.using(method, options or {})
     problem = pose(data, valid, request, budget.seconds)

@@ -78,7 +78,7 @@ def fit(
     drop: Annotated[
         list[str] | None, Option(help="A column not to learn from; repeatable.")
     ] = None,
-    seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
+    seed: Annotated[int | None, Option(help="Seeds every random choice; 0 unless given.")] = None,
     settings: Settings = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model file; DATA.fw unless given.")

@@ -1,13 +1,15 @@
 """Wall-clock time, cores and memory: what a job may spend."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -47,18 +49,42 @@ def cores() -> int:
 def free_memory() -> int:
     import psutil
 
-    return min([int(psutil.virtual_memory().available), *_container_limit("memory.max")])
+    in_use = psutil.Process().memory_info().rss
+    allowed = [limit - in_use for limit in _container_limit("memory.max")]
+    return int(min([psutil.virtual_memory().available, *allowed]))
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, seen only once loaded)
+class _SingleThreadedBlas:
+    """The limit is the whole process's, so only the last of several users may lift it."""
 
-    return ThreadpoolController()
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._limit: Any = None
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, seen only once loaded)
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
 
 
 @contextmanager
 def workers() -> Iterator[ThreadPoolExecutor]:
     """A thread for each core. BLAS keeps to one, so results do not depend on the core count."""
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
+    with _single_threaded_blas, ThreadPoolExecutor(cores()) as pool:
         yield pool

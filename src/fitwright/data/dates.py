@@ -15,6 +15,7 @@ from fitwright.data.source import Sheet
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 PARTS = ("day count", "month", "day of month", "weekday", "hour")
 
+_SAY_WHICH = "Say how to read the file with --set dates=day-first or --set dates=month-first."
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]{{0,6}})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
@@ -81,7 +82,7 @@ def _seconds(cells: pa.Array) -> Array:
 
 
 def read_dates(sheet: Sheet, name: str, usual_order: str | None = None, way_out: str = "") -> Array:
-    """Seconds, with NaN for gaps. `usual_order` settles 01/02/2024 if the file cannot."""
+    """Seconds, with NaN for gaps. `usual_order` is how training read 01/02/2024."""
     cells = decoded(sheet.cells.column(name))
     if is_temporal(cells):
         return _seconds(cells)
@@ -97,10 +98,13 @@ def read_dates(sheet: Sheet, name: str, usual_order: str | None = None, way_out:
     order = _order(sheet, name, both, usual_order)
     seconds = both[:, int(order == MONTH_FIRST)]
     if (unreadable := np.isnan(seconds) & ~is_gap).any():
+        row = int(unreadable.argmax())
+        if np.isfinite(both[row]).any():
+            raise sheet.unreadable(name, row, f"is not {order}, as the other dates are", _SAY_WHICH)
         raise sheet.unreadable(
             name,
-            int(unreadable.argmax()),
-            f"is not a {order} date" if order else "is not a date",
+            row,
+            "is not a date",
             "Write it as 2024-03-31 or, if it stands for no value, list it in --set missing=..."
             + way_out,
         )
@@ -109,21 +113,14 @@ def read_dates(sheet: Sheet, name: str, usual_order: str | None = None, way_out:
 
 def _order(sheet: Sheet, name: str, both: Matrix, usual: str | None) -> str | None:
     source = sheet.source
-    if order := source.options.dates or source.spelling.get(name):
+    if order := source.options.dates or source.spelling.get(name) or usual:
         return order
     day_first, month_first = np.isfinite(both).sum(axis=0)
-    ambiguous = np.abs(both[:, 0] - both[:, 1]) > 0
     if day_first != month_first:
         source.spelling[name] = DAY_FIRST if day_first > month_first else MONTH_FIRST
-    elif ambiguous.any():
-        if usual is None:
-            raise sheet.unreadable(
-                name,
-                int(ambiguous.argmax()),
-                "could have the day or the month first",
-                "Say which with --set dates=day-first or --set dates=month-first.",
-            )
-        source.spelling[name] = usual
+    elif (ambiguous := np.abs(both[:, 0] - both[:, 1]) > 0).any():
+        row = int(ambiguous.argmax())
+        raise sheet.unreadable(name, row, "could have the day or the month first", _SAY_WHICH)
     return source.spelling.get(name)
 
 

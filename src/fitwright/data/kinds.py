@@ -30,17 +30,16 @@ def infer_column(sheet: Sheet, name: str, stated: Kind | None) -> Column:
     cells = sheet.cells.column(name)
     kind = stated or written_as(sheet, name)
     if kind == "number":
-        values = read_numbers(sheet, name, WAY_OUT)
+        values = read_numbers(sheet, name, way_out=WAY_OUT)
         kind = stated or _use_of_numbers(name, values)
-    if kind == "date" and not stated and _is_constant(dates.read_dates(sheet, name, None, WAY_OUT)):
-        kind = "constant"
-    if kind == "date":
-        dates.read_dates(sheet, name, None, WAY_OUT)  # settles the order of day and month
+    if kind == "date" and _is_constant(dates.read_dates(sheet, name, way_out=WAY_OUT)):
+        kind = stated or "constant"
     if kind == "category":
         return _category_or_text(name, cells, stated is not None)
     if kind == "text":
         return Column(name, kind, terms=words.common_terms(as_text(cells)))
-    return Column(name, kind, spelling=sheet.source.spelling.get(name))
+    keeps_spelling = kind == "date" or sheet.source.in_memory  # a file's decimal mark is its own
+    return Column(name, kind, spelling=sheet.source.spelling.get(name) if keeps_spelling else None)
 
 
 def written_as(sheet: Sheet, name: str) -> Kind:

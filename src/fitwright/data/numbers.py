@@ -87,8 +87,13 @@ def _other(mark: str) -> str:
     return COMMA if mark == POINT else POINT
 
 
-def read_numbers(sheet: Sheet, name: str, way_out: str = "") -> Array:
-    """Floats, with NaN for gaps. A cell that is neither is refused by row and column."""
+def read_numbers(
+    sheet: Sheet, name: str, usual_mark: str | None = None, way_out: str = ""
+) -> Array:
+    """Floats, with NaN for gaps. A cell that is neither is refused by row and column.
+
+    Given `usual_mark`, each cell is read by itself, and that mark settles the likes of 1,234.
+    """
     cells = sheet.cells.column(name)
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return np.asarray(cells.to_numpy(zero_copy_only=False), float)
@@ -97,21 +102,27 @@ def read_numbers(sheet: Sheet, name: str, way_out: str = "") -> Array:
     if is_numeric(cells := decoded(cells)):
         return _floats(cells)
     text, source = as_text(cells), sheet.source
-    if not source.options.missing and _known_mark(sheet, name) == POINT:
+    usual_mark = None if source.options.decimal else usual_mark
+    if not source.options.missing and (usual_mark or _known_mark(sheet, name)) == POINT:
         with suppress(pa.ArrowInvalid):
             return _floats(text)
     spellings = Spellings(text, gap_words(source.options))
-    mark = _mark(sheet, name, spellings)
-    unreadable = ~(spellings.fits[mark] | spellings.is_gap)[spellings.of_cell]
+    mark = usual_mark or _mark(sheet, name, spellings)
+    values = spellings.values(mark)
+    if usual_mark:
+        values = np.where(spellings.fits[mark], values, spellings.values(_other(mark)))
+    unreadable = (np.isnan(values) & ~spellings.is_gap)[spellings.of_cell]
     if unreadable.any():
+        row = int(unreadable.argmax())
+        is_word = spellings.is_word[spellings.of_cell[row]]
         raise sheet.unreadable(
             name,
-            int(unreadable.argmax()),
-            f"is not a number with the decimal mark {mark!r}",
+            row,
+            "is not a number" if is_word else f"does not have the column's decimal mark {mark!r}",
             "Correct the cell or, if it stands for no value, list it in --set missing=..."
             + way_out,
         )
-    return np.asarray(spellings.values(mark)[spellings.of_cell])
+    return np.asarray(values[spellings.of_cell])
 
 
 def _known_mark(sheet: Sheet, name: str) -> str | None:

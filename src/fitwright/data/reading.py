@@ -1,7 +1,7 @@
-"""Any input as a stream of sheets, or as one sheet that is sampled if it must be."""
+"""Any input as a stream of sheets."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,9 @@ def open_source(data: Any, options: ReadOptions, name: str = "the data") -> Sour
     cells = array_table(data, name) if named is None else named
     if not len(cells):
         raise FitwrightError(f"There are no rows in {name}.")
-    return Source(name, iter([cells]), options, positional=cells.num_columns * (named is None))
+    return Source(
+        name, iter([cells]), options, in_memory=True, positional=cells.num_columns * (named is None)
+    )
 
 
 @dataclass(frozen=True)
@@ -72,40 +74,6 @@ def sheets(source: Source) -> Iterator[Sheet]:
         sheet.check_cell_sizes()
         done += len(cells)
         yield sheet
-
-
-def gather(
-    source: Source, most_rows: Callable[[Sheet], int] | None = None, seed: int = 0
-) -> tuple[Sheet, int]:
-    """A uniform sample in source order, and how many rows there were.
-
-    `most_rows` sees the first sheet. Each row draws a ticket and the lowest tickets stay, so
-    memory is bounded and the sample does not depend on how the source was cut into batches.
-    """
-    draw = np.random.default_rng(seed).random
-    kept: list[Sheet] = []
-    tickets = np.empty(0)
-    most, cutoff, total = 0, 1.0, 0
-
-    def thin() -> None:
-        nonlocal kept, tickets, cutoff
-        cutoff = np.partition(tickets, most)[most]
-        lucky = np.split(tickets < cutoff, np.cumsum([len(sheet) for sheet in kept])[:-1])
-        kept = [sheet.take(np.flatnonzero(mask)) for sheet, mask in zip(kept, lucky, strict=True)]
-        tickets = tickets[tickets < cutoff]
-
-    for sheet in sheets(source):
-        most = most or (most_rows(sheet) if most_rows else 2**62)
-        total += len(sheet)
-        drawn = draw(len(sheet))
-        kept.append(sheet if cutoff == 1 else sheet.take(np.flatnonzero(drawn < cutoff)))
-        tickets = np.concatenate([tickets, drawn[drawn < cutoff]])
-        if len(tickets) > 1.5 * most:
-            thin()
-    if len(tickets) > most:
-        thin()
-    cells = joined([sheet.cells for sheet in kept])
-    return Sheet(source, cells, np.concatenate([sheet.numbers for sheet in kept])), total
 
 
 def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:

@@ -12,7 +12,7 @@ from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.stored import stored
 from fitwright.data import dates, levels, words
-from fitwright.data.numbers import read_numbers
+from fitwright.data.numbers import POINT, read_numbers
 from fitwright.data.source import Sheet
 
 Kind = Literal["number", "category", "date", "text", "identifier", "constant"]
@@ -107,10 +107,9 @@ class Schema:
         for column in self.inputs:
             name = found[column.name]
             if column.kind == "number":
-                if column.spelling and sheet.source.separator is None:
-                    # Cells in memory have no file whose habits could settle 1,234.
-                    sheet.source.spelling.setdefault(name, column.spelling)
-                numbers[:, place] = read_numbers(sheet, name, way_out)
+                # Rows in memory belong to no file, so their neighbours must not decide for them.
+                mark = (column.spelling or POINT) if sheet.source.in_memory else None
+                numbers[:, place] = read_numbers(sheet, name, mark, way_out)
                 place += 1
             elif column.kind == "date":
                 seconds = dates.read_dates(sheet, name, column.spelling, way_out)

@@ -43,6 +43,7 @@ class Source:
     options: ReadOptions
     separator: str | None = None  # set for delimited text, where every cell arrives as a string
     encoding: str = "utf-8"
+    in_memory: bool = False
     positional: int = 0  # for an array, how many leading columns have a place but no name
     # What earlier batches settled, by column; under None, the decimal mark of the whole file.
     spelling: dict[str | None, str] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Dividing rows for validation so that duplicates, groups and the future stay on one side."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,34 +48,55 @@ class Splitter:
 
     def folds(self, count: int, seed: int, share: float = 1.0) -> list[Fold]:
         """`count` folds whose validation rows together make up about `share` of all rows."""
-        if self.times is not None:
-            folds = self._forward(self.times, count, min(share, 0.5), seed)
-        else:
-            parts = self.parts(round(count / share), seed)
-            folds = [_fold(parts != part, parts == part) for part in range(count)]
-        return [fold for fold in folds if len(fold.train) and len(fold.valid)]
+        if self.times is None:
+            return _usable(self._dealt(count, share, seed))
+        if not self.grouped:
+            return _usable(self._forward(count, min(share, 0.5)))
+        # Each fold holds out the late rows of some groups, and the whole of those groups.
+        (by_time,) = self._forward(1, min(share, 0.5), apart=False)
+        by_group = self._dealt(count, min(1, count / 3), seed)
+        return _usable(_both(by_time, fold) for fold in by_group)
 
     def inner_folds(self, count: int, seed: int) -> list[Fold]:
         """Folds that validate nearly every row, for features that are learned from the target."""
-        if self.times is None or self.grouped:
-            return Splitter(self.units, self.strata).folds(count, seed)
-        folds = self._forward(self.times, 2 * count, 1 - 1 / (2 * count + 1), seed)
-        return [fold for fold in folds if len(fold.train) and len(fold.valid)]
+        if self.times is None:
+            return self.folds(count, seed)
+        if not self.grouped:
+            return _usable(self._forward(2 * count, 1 - 1 / (2 * count + 1)))
+        by_time, by_group = (
+            self._forward(count, 1 - 1 / (count + 1), apart=False),
+            self._dealt(3, 1, seed),
+        )
+        return _usable(_both(one, other) for one in by_time for other in by_group)
 
-    def _forward(self, times: Array, count: int, share: float, seed: int) -> list[Fold]:
-        cuts = np.quantile(times, np.linspace(1 - share, 1, count + 1)[:-1], method="higher")
-        if (
-            self.grouped
-        ):  # each fold holds out the late rows of some groups, and all of those groups
-            parts = self.parts(max(count, 3), seed)
-            late = times >= cuts[0]
-            return [_fold(~late & (parts != k), late & (parts == k)) for k in range(count)]
+    def _dealt(self, count: int, share: float, seed: int) -> list[Fold]:
+        parts = self.parts(total := round(count / share), seed)
+        sizes = np.bincount(parts)
+        # Where only some parts are held out, one outsize group must not be among them.
+        misfit = np.where(sizes, np.abs(np.log(np.maximum(sizes, 1) * total / len(parts))), np.inf)
+        chosen = np.sort(np.argsort(misfit, kind="stable")[:count])
+        return [_fold(parts != part, parts == part) for part in chosen]
+
+    def _forward(self, count: int, share: float, apart: bool = True) -> list[Fold]:
+        """With `apart`, a row is not validated if its unit already occurs in the past."""
+        assert self.times is not None
+        cuts = np.quantile(self.times, np.linspace(1 - share, 1, count + 1)[:-1], method="higher")
         folds = []
         for start, end in zip(cuts, [*cuts[1:], np.inf], strict=True):
-            past = times < start
-            unseen = ~np.isin(self.units, self.units[past])
-            folds.append(_fold(past, ~past & (times < end) & unseen))
+            past = self.times < start
+            seen = np.isin(self.units, self.units[past]) if apart else past
+            folds.append(_fold(past, ~seen & (self.times < end)))
         return folds
+
+
+def _usable(folds: Iterable[Fold]) -> list[Fold]:
+    return [fold for fold in folds if len(fold.train) and len(fold.valid)]
+
+
+def _both(one: Fold, other: Fold) -> Fold:
+    return Fold(
+        np.intersect1d(one.train, other.train, True), np.intersect1d(one.valid, other.valid, True)
+    )
 
 
 def _fold(train: Array, valid: Array) -> Fold:

@@ -60,6 +60,12 @@ class Quantity:
         values = outputs[:, 0].astype(float) * self.scale + self.center
         return np.asarray(np.expm1(np.clip(values, 0, 700)) if self.logarithmic else values)
 
+    def truth(self, y: Matrix) -> Array:
+        """`decode`, with whole numbers exactly whole again: a true 0 must not become -1e-17."""
+        values = self.decode(y)
+        rounding = 1e-14 * (abs(self.center) + self.scale)
+        return np.where(np.abs(values - np.rint(values)) < rounding, np.rint(values) + 0.0, values)
+
 
 @stored("classes")
 class Classes:

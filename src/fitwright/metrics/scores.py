@@ -59,16 +59,15 @@ class Score:
 class Bootstrap:
     """Random reweightings of whole units, shared by everything scored on the same rows."""
 
-    MOST_ROWS = 20_000
-
-    def __init__(self, weight: Array, units: Array | None = None, repeats: int = 64) -> None:
+    def __init__(self, weight: Array, units: Array | None = None, outputs: int = 1) -> None:
+        """Long or many-class outcomes are sampled, and the error is scaled to match."""
+        most_rows, repeats = max(1500, 20_000 // outputs), 64 if outputs <= 10 else 24
         random = np.random.default_rng(0)
         units = (
             np.arange(len(weight)) if units is None else np.unique(units, return_inverse=True)[1]
         )
-        self.weight, self.share = weight, min(1.0, self.MOST_ROWS / len(weight))
-        if units.max() < 200:
-            self.share = 1.0
+        self.weight, self.share = weight, min(1.0, most_rows / len(weight))
+        self.share = max(self.share, min(1.0, 200 / (units.max() + 1)))
         self.rows = np.flatnonzero((random.random(units.max() + 1) < self.share)[units])
         drawn = np.unique(units[self.rows], return_inverse=True)[1]
         draws = random.standard_exponential((repeats, drawn.max() + 1))

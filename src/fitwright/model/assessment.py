@@ -24,7 +24,7 @@ class Assessment:
 
 def outcome_of(target: Target, y: Matrix, predicted: Matrix, decision: Decision | None) -> Outcome:
     if isinstance(target, Quantity):
-        return Outcome(target.link, target.decode(y), target.decode(predicted))
+        return Outcome(target.link, target.truth(y), target.decode(predicted))
     return Outcome(target.link, y, predicted, decision(predicted) if decision else None)
 
 

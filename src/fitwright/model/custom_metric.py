@@ -27,7 +27,7 @@ def custom_metric(function: Callable[..., Any], target: Target, y: Matrix) -> Me
         doubt = 0.2 / max(2, target.outputs)
         good, bad = (Outcome(target.link, y, 0.8 * guess + doubt, guess) for guess in (y, wrong))
     else:
-        truth = target.decode(y)
+        truth = target.truth(y)
         good, bad = (Outcome(target.link, truth, guess) for guess in (truth, np.roll(truth, 1)))
     problem = "it gives the same score to right and wrong predictions"
     for uses_decisions in (False, True)[: 1 + isinstance(target, Classes)]:

@@ -28,12 +28,14 @@ class Intervals:
         return predicted - reach, predicted + reach
 
 
-def fit_intervals(predicted: Matrix, y: Matrix, coverage: float) -> Intervals:
+def fit_intervals(predicted: Matrix, y: Matrix, weight: Array, coverage: float) -> Intervals:
     level, errors = predicted[:, 0].astype(float), np.abs(predicted - y)[:, 0]
     bins = np.array_split(np.argsort(level), np.clip(len(level) // ROWS_PER_BIN, 1, 10))
     knots = np.array([np.median(level[rows]) for rows in bins])
-    spreads = np.array([errors[rows].mean() for rows in bins]) + errors.mean() / 20 + 1e-12
-    scores = np.sort(errors / np.interp(level, knots, spreads))
-    if len(scores) > MOST_SCORES:
-        scores = np.quantile(scores, np.arange(1, MOST_SCORES + 1) / MOST_SCORES, method="higher")
-    return Intervals(knots, spreads, scores, coverage)
+    spreads = np.array([np.average(errors[rows], weights=weight[rows]) for rows in bins])
+    spreads += spreads.mean() / 20 + 1e-12
+    scores, count = errors / np.interp(level, knots, spreads), min(len(level), MOST_SCORES)
+    ranks = (np.arange(count) + 0.5) / count
+    return Intervals(
+        knots, spreads, np.quantile(scores, ranks, weights=weight, method="inverted_cdf"), coverage
+    )

@@ -61,7 +61,7 @@ def measure(
         usual = model.recipe.metric if model.recipe.metric in METRICS else None
         chosen = named_metric(metric or usual or metrics_for(model.task)[0].name, model.task)
     outcome = outcome_of(model.target, y, predicted, model.decision)
-    assessment = assess(outcome, chosen, Bootstrap(weights))
+    assessment = assess(outcome, chosen, Bootstrap(weights, outputs=y.shape[1]))
     if model.intervals:
         lower, upper = model.intervals(predicted)
         inside = np.average(((lower <= y) & (y <= upper))[:, 0], weights=weights)

@@ -137,7 +137,7 @@ def _checked_rows(layout: Layout) -> Iterator[list[str]]:
 
 
 def _with_arrow(layout: Layout) -> Iterator[pa.RecordBatch]:
-    separator = layout.dialect.separator
+    separator, is_checked = layout.dialect.separator, False
     try:
         with text.open_bytes(layout.path) as file:
             for batch in pyarrow.csv.open_csv(
@@ -162,11 +162,23 @@ def _with_arrow(layout: Layout) -> Iterator[pa.RecordBatch]:
                     strings_can_be_null=True,
                 ),
             ):
+                if not is_checked and _may_have_swallowed_rows(batch, separator):
+                    is_checked = all(_checked_rows(layout))
                 yield _without_blank_rows(batch)
     except (pa.ArrowInvalid, UnicodeError) as error:
-        for _ in _checked_rows(layout):  # raises, naming the line
-            pass
+        all(_checked_rows(layout))  # raises, naming the line
         raise FitwrightError(f"Cannot read {layout.path.name}: {error}") from None
+
+
+def _may_have_swallowed_rows(batch: pa.RecordBatch, separator: str) -> bool:
+    """Arrow takes a quote that is never closed for a cell of many lines, shaped like rows."""
+    mark = f"\\x{{{ord(separator):x}}}"
+    like_a_row = f"\n([^\n{mark}]*{mark}){{{min(batch.num_columns - 1, 20)}}}"
+    texts = ((cells, np.frombuffer(cells.buffers()[2] or b"", np.uint8)) for cells in batch.columns)
+    several_lines = (cells for cells, data in texts if (data == ord("\n")).any())
+    return any(
+        pc.any(pc.match_substring_regex(cells, like_a_row)).as_py() for cells in several_lines
+    )
 
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:

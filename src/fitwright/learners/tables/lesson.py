@@ -144,9 +144,7 @@ class TableMethod(Method):
         def together(rounds: list[Round]) -> Round:
             def shortcut() -> Matrix:
                 assert lesson.held_out is not None
-                predicted = np.zeros((len(lesson.held_out), outputs))
-                predicted[:, places] = np.hstack([r.predict(lesson.held_out) for r in rounds])
-                return predicted
+                return Arranged(tuple(r.predict for r in rounds), places, outputs)(lesson.held_out)
 
             return Round(
                 lambda: Arranged(tuple(r.predictor() for r in rounds), places, outputs), shortcut

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix, Rows
+from fitwright.core.errors import FitwrightError
 from fitwright.data.splits import Fold
 from fitwright.learners.tables.lesson import Lesson, Round, TableMethod
 from fitwright.learners.tables.predictors import average
@@ -37,6 +38,7 @@ class Validation:
     rows: Rows
     loss: Loss
     weight: Array
+    units: Array
     parts: Array
     is_forward: bool
 
@@ -58,11 +60,20 @@ class Validation:
         rows = np.concatenate([fold.valid for fold in folds])
         fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.valid) for fold in folds])
         splitter = sample.splitter.take(rows)
+        if not np.ptp(splitter.units):  # one group alone can be divided only by row
+            splitter = replace(splitter, units=np.arange(len(rows)))
         parts = fold_of_row if len(folds) >= 3 else splitter.parts(PARTS, sample.seed)
         loss, weight = Loss(whole.objective, whole.y[rows]), whole.weight[rows]
         is_forward = splitter.times is not None
         return Validation(
-            lessons, fold_of_row, rows, loss, weight / weight.sum(), parts, is_forward
+            lessons,
+            fold_of_row,
+            rows,
+            loss,
+            weight / weight.sum(),
+            splitter.units,
+            parts,
+            is_forward,
         )
 
 
@@ -157,7 +168,12 @@ class Run:
 
     def _look(self, predicted: Matrix) -> None:
         validation = self.validation
-        predicted = np.nan_to_num(predicted).astype(np.float32)
+        if not np.isfinite(predicted).all():
+            if not self.history:
+                raise FitwrightError(f"{self.method.name} diverged. Try gentler settings.")
+            self._stale = self.method.patience
+            return
+        predicted = np.clip(predicted, -1e30, 1e30).astype(np.float32)
         by_part = np.bincount(validation.parts, validation.loss(predicted) * validation.weight)
         loss = float(by_part.sum())
         self._stale += 1

@@ -12,8 +12,8 @@ from fitwright.learners.tables.catalogue import stores_examples
 from fitwright.learners.tables.drawing import draw
 from fitwright.learners.tables.predictors import Blend
 from fitwright.learners.tables.run import Run
-from fitwright.metrics.scores import Bootstrap, Score
-from fitwright.model.assessment import assess, outcome_of
+from fitwright.metrics.scores import Score
+from fitwright.model.assessment import assess
 from fitwright.model.intervals import fit_intervals
 from fitwright.model.model import Model, Predictor
 from fitwright.model.record import Entry, HeldOut, Recipe, Record, Step
@@ -46,16 +46,15 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
     }
     predictor = _blend([run.best.predictor for run in shares], selection)
     steps = tuple(search.step(run, share) for run, share in shares.items())
-    bootstrap = Bootstrap(
-        problem.held_out_weight, problem.lesson.sample.splitter.units[validation.rows]
-    )
-    assessment = assess(outcome, problem.metric, bootstrap)
-    entries = _leaderboard(search, shares, selection, bootstrap)
+    assessment = assess(outcome, problem.metric, problem.bootstrap)
+    entries = _leaderboard(search, shares, selection)
     final = _final_entry(predictor, assessment.score, entries)
     intervals = None
     if not isinstance(target, Classes):
         predicted = selection.predict(selector.predicted, slice(None))
-        intervals = fit_intervals(predicted, validation.loss.truth, request.options.coverage)
+        intervals = fit_intervals(
+            predicted, validation.loss.truth, problem.plan.weight, request.options.coverage
+        )
     first_fold = _blend([run.best.first_fold for run in shares], selection)
     rises = importance(problem, first_fold, search.pool, max(budget.left - 0.2, 0.25))
     order = np.argsort(validation.rows)
@@ -66,9 +65,9 @@ def assemble(search: Search, budget: Budget, warnings: Sequence[str]) -> Model:
         seconds=budget.spent,
         task_reason=problem.task_reason,
         columns=problem.columns,
-        validation=problem.scheme,
+        validation=problem.plan.scheme,
         held_out=HeldOut(
-            problem.row_numbers[validation.rows[order]],
+            problem.plan.row_numbers[order],
             validation.fold_of_row[order].astype(np.int8),
             unflattered[order].astype(np.float32),
         ),
@@ -109,21 +108,17 @@ def _blend(members: list[Predictor], selection: Selection) -> Predictor:
     return members[0] if len(members) == 1 else Blend(tuple(members), shares, selection.link)
 
 
-def _leaderboard(
-    search: Search, shares: dict[Run, float], selection: Selection, bootstrap: Bootstrap
-) -> list[Entry]:
+def _leaderboard(search: Search, shares: dict[Run, float], selection: Selection) -> list[Entry]:
     problem = search.problem
 
     def entry(run: Run) -> Entry:
-        outcome = outcome_of(
-            problem.target, problem.validation.loss.truth, run.unflattered, selection.decision
-        )
+        outcome = problem.outcome(run.unflattered, selection.decision)
         return Entry(
             search.name(run),
             run.method.name,
             options.changed(run.options),
             run.best.rounds,
-            bootstrap.score(problem.metric, outcome),
+            problem.bootstrap.score(problem.metric, outcome),
             run.seconds,
             seconds_for_a_row(run.best.predictor, problem),
             _size(run.best.predictor),
@@ -167,11 +162,6 @@ def _notes(search: Search, steps: Sequence[Step]) -> list[str]:
         for step in steps
         if step.rows
     ]
-    if search.problem.request.recipe:
-        notes.append(
-            "Rounds and shares come from the recipe. If it was chosen on these same rows, trust "
-            "the original model's score over this one."
-        )
     if search.interrupted.is_set():
         notes.append("The fit was interrupted; this is the best model found until then.")
     return notes

@@ -22,6 +22,10 @@ class Proposal:
     weight: Array  # of those rows
 
 
+def some_of(rows: Rows, outputs: int) -> Rows:
+    return np.random.default_rng(0).permutation(rows)[: max(1000, MOST_SCORES // outputs)]
+
+
 def greedy_shares(digests: Array, loss: Loss, weight: Array) -> Array:
     """Caruana's ensemble selection: add, with repeats, whichever candidate helps the mean most.
 
@@ -58,9 +62,7 @@ def by_multiplying(members: Sequence[Matrix], loss: Loss, weight: Array, rows: R
     """For many classes: shares of the log probabilities, so any member can rule a class out."""
     from scipy.optimize import minimize
 
-    rows = np.random.default_rng(0).permutation(rows)[
-        : max(1000, MOST_SCORES // loss.truth.shape[1])
-    ]
+    rows = some_of(rows, loss.truth.shape[1])
     scores = np.stack([scores_of("softmax", predicted[rows]) for predicted in members])
     flat, kept = scores.reshape(len(members), -1), Loss("softmax", loss.truth[rows])
     weight = (weight[rows] / weight[rows].mean()).astype(np.float32)

@@ -25,7 +25,7 @@ def rows_within(
     lesson, total = validation.lessons[0], len(validation.lessons[-1])
     if total <= GROWTH * FIRST_ROWS:
         return None
-    each = seconds / math.ceil(len(validation.lessons) / cores())
+    each = max(seconds, 0) / math.ceil(len(validation.lessons) / cores())
     _first_round(method, options, lesson, 30)  # pays for imports, which would spoil a timing
     rows, previous = FIRST_ROWS, None
     while True:

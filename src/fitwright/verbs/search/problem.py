@@ -1,31 +1,35 @@
-"""Posing the problem: reading the data, and settling the task, the metric and the folds."""
+"""Posing the problem: reading the data, and settling the task and the metric."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fitwright.core.arrays import Array
-from fitwright.core.budget import cores, free_memory
-from fitwright.core.errors import FitwrightError, listing, quoted
+from fitwright.core.arrays import Matrix
+from fitwright.core.budget import free_memory
+from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.progress import log
-from fitwright.data import dataset, splits
+from fitwright.data import dataset
 from fitwright.data.dataset import Dataset
 from fitwright.data.limits import FEWEST_ROWS
 from fitwright.data.profile import ColumnSummary, kinds_in_words, summarise_columns
-from fitwright.data.reading import WithTarget, gather, open_source
-from fitwright.data.schema import Features, Schema
+from fitwright.data.reading import WithTarget, open_source
+from fitwright.data.sampling import Gathered, gather
+from fitwright.data.schema import Schema
 from fitwright.data.source import Sheet
-from fitwright.data.splits import Fold, Splitter
-from fitwright.data.target import Classes, Target, infer_classes, infer_quantity, infer_task
+from fitwright.data.target import Target, infer_classes, infer_quantity, infer_task
 from fitwright.learners.tables.catalogue import find
-from fitwright.learners.tables.lesson import Lesson
 from fitwright.learners.tables.run import Validation
-from fitwright.metrics.scores import Metric, metrics_for, named_metric
+from fitwright.metrics.scores import Bootstrap, Metric, Outcome, metrics_for, named_metric
+from fitwright.model.assessment import outcome_of
 from fitwright.model.custom_metric import custom_metric
+from fitwright.model.decision import Decision
+from fitwright.verbs.search.plan import Plan, plan_validation
 from fitwright.verbs.search.request import Request
-from fitwright.verbs.search.sizing import Shape, affordable_rows, hold_out_share
+from fitwright.verbs.search.sizing import Shape, affordable_rows
 
 
 @dataclass(frozen=True)
@@ -37,89 +41,97 @@ class Problem:
     metric: Metric
     train: Dataset
     columns: tuple[ColumnSummary, ...]
-    lesson: Lesson  # every row, those of a validation set last
-    row_numbers: Array
-    held_out_weight: Array  # the user's weights, which mape's training weights are not
-    validation: Validation
-    scheme: str
+    plan: Plan
     shape: Shape
     notes: tuple[str, ...]
 
+    @property
+    def validation(self) -> Validation:
+        return self.plan.validation
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.plan.weight, self.validation.units, self.target.outputs)
+
+    def outcome(self, predicted: Matrix, decision: Decision | None = None) -> Outcome:
+        """Of predictions for the held-out rows. Without a decision rule, the likelier class."""
+        decision = decision or Decision(self.target.link, np.full(self.target.outputs, 0.5), "")
+        return outcome_of(self.target, self.validation.loss.truth, predicted, decision)
+
 
 def pose(data: Any, valid: Any, request: Request, seconds: float) -> Problem:
-    sheet, request, notes = _read(data, request, seconds)
-    target, task_reason = _target(sheet, request)
+    source = open_source(data, request.reading)
+    first = source.peek()
+    request = _named(first, request)
+    most = request.options.max_rows or affordable_rows(
+        first, math.inf if request.recipe else seconds, free_memory()
+    )
+    gathered = gather(source, most, request.seed, request.target[0])
+    if gathered.labelled > most:
+        request = request.deciding(max_rows=most)
+    if gathered.sheet.numbers[-1] == gathered.rows:
+        dataset.refuse_totals(gathered.sheet)
+    target, task_reason = _target(gathered.sheet, request)
     for name in request.method_names:
         find(name).require(target.task)
+    schema, train = _training_rows(gathered.sheet, target, request)
+    metric = _metric(request, target, train)
+    columns = summarise_columns(schema, train.features)
+    log.info("Read %s rows of %s.", f"{gathered.rows:,}", source.name)
+    log.info("Task: %s %s (%s).", target.task, listing(target.names), task_reason)
+    for kind, names in kinds_in_words(columns):
+        log.info("  %s: %s", kind, names)
+
+    shape = Shape.of(train.features, train.y, target, seconds)
+    held = None if valid is None else _valid_rows(valid, schema, target, request, shape)
+    plan = plan_validation(train, held, target, metric, request, shape)
+    log.info("Validation: %s. Metric: %s.", plan.scheme, metric.name)
+    notes = tuple(_notes(gathered, train, request, valid is not None))
+    request = request.deciding(folds=plan.folds)
+    return Problem(request, schema, target, task_reason, metric, train, columns, plan, shape, notes)
+
+
+def _training_rows(sheet: Sheet, target: Target, request: Request) -> tuple[Schema, Dataset]:
     rows, y, weight = dataset.labelled(sheet, target, request.weight)
-    if len(rows) < len(sheet):
-        cause = "no target value" + (" or no weight" if request.weight else "")
-        notes.append(
-            f"Left out {len(sheet) - len(rows):,} of {len(sheet):,} rows that have {cause}."
-        )
     if len(rows) < FEWEST_ROWS:
         raise FitwrightError(
             f"{sheet.source.name} has {len(rows)} labelled rows; a fit needs {FEWEST_ROWS}."
         )
     kinds = {rows.require(name): kind for name, kind in request.options.kinds.items()}
     schema, features = dataset.infer_schema(rows, target.names, _roles(rows, request), kinds)
-    train = Dataset(features, y, weight, rows)
-    metric = _metric(request, target, train)
-    columns = summarise_columns(schema, features)
-    log.info("Read %s rows of %s.", f"{len(rows):,}", sheet.source.name)
-    log.info("Task: %s %s (%s).", target.task, listing(target.names), task_reason)
-    for kind, names in kinds_in_words(columns):
-        log.info("  %s: %s", kind, names)
-
-    shape = Shape.of(features, y, target, seconds)
-    parts = [train]
-    splitter = _splitter(train, target, request)
-    if valid is not None:
-        source = open_source(WithTarget.if_pair(valid, target.names), request.reading, "valid")
-        held, _ = gather(source, lambda _: max(10_000, shape.rows), request.seed)
-        parts.append(dataset.read_dataset(held, schema, target, _if_present(held, request.weight)))
-    lesson = _lesson(parts, target, metric, splitter, request.seed)
-    if valid is None:
-        count = request.options.folds or shape.folds
-        request = replace(request, options=replace(request.options, folds=count))
-        folds, scheme = _folds(splitter, request, count)
-        refit = count > 1 or splitter.times is not None or hold_out_share(len(train)) > 0.1
-    else:
-        folds = [Fold(np.arange(len(train)), np.arange(len(train), len(lesson)))]
-        scheme, refit = f"{len(parts[1]):,} rows of {parts[1].sheet.source.name}", False
-    threads = max(1, cores() // (len(folds) + refit))
-    validation = Validation.of(lesson, folds, np.arange(len(train)) if refit else None, threads)
-    row_numbers = np.concatenate([part.sheet.numbers for part in parts])
-    log.info("Validation: %s. Metric: %s.", scheme, metric.name)
-    return Problem(
-        request, schema, target, task_reason, metric, train, columns, lesson, row_numbers,
-        np.concatenate([part.weight for part in parts])[validation.rows],
-        validation, scheme, shape, tuple(notes),
-    )  # fmt: skip
+    return schema, Dataset(features, y, weight, rows)
 
 
-def _read(data: Any, request: Request, seconds: float) -> tuple[Sheet, Request, list[str]]:
-    def most_rows(first: Sheet) -> int:
-        _named(first, request)  # a misspelt name is refused before the rest of the file is read
-        time = math.inf if request.recipe else seconds
-        return request.options.max_rows or affordable_rows(first, time, free_memory())
+def _valid_rows(
+    valid: Any, schema: Schema, target: Target, request: Request, shape: Shape
+) -> Dataset:
+    source = open_source(WithTarget.if_pair(valid, target.names), request.reading, "valid")
+    name = source.peek().require(target.names[0], "target column")
+    sheet = gather(source, max(10_000, shape.rows), request.seed, name).sheet
+    return dataset.read_dataset(
+        sheet, schema, target, request.weight and sheet.find(request.weight)
+    )
 
-    source = open_source(data, request.reading)
-    sheet, total = gather(source, most_rows, request.seed)
-    request, notes = _named(sheet, request), []
+
+def _notes(gathered: Gathered, train: Dataset, request: Request, has_valid: bool) -> Iterator[str]:
+    source = gathered.sheet.source
     if not source.encoding.startswith("utf") and not request.reading.encoding:
-        notes.append(
-            f"{source.name} was read as {source.encoding}; --set encoding=... overrides that."
+        yield f"{source.name} was read as {source.encoding}; --set encoding=... overrides that."
+    if unusable := gathered.rows - gathered.labelled + len(gathered.sheet) - len(train):
+        cause = "no target value" + (" or no weight" if request.weight else "")
+        yield f"Left out {unusable:,} of {gathered.rows:,} rows that have {cause}."
+    if gathered.labelled > len(gathered.sheet):
+        yield (
+            f"Learned from a random {len(train):,} of {gathered.labelled:,} rows, to fit the time "
+            "and memory. More --time, or --set max_rows=N, uses more."
         )
-    if total > len(sheet):
-        notes.append(
-            f"Learned from a random {len(sheet):,} of {total:,} rows, to fit the time and memory. "
-            "More --time, or --set max_rows=N, uses more."
+    if request.recipe:
+        yield (
+            "Rounds and shares come from the recipe. If it was chosen on these same rows, trust "
+            "the original model's score over this one."
         )
-        request = replace(request, options=replace(request.options, max_rows=len(sheet)))
-    if sheet.numbers[-1] == total:
-        dataset.refuse_totals(sheet)
-    return sheet, request, notes
+        if has_valid == ("folds" in request.recipe.options):
+            yield "The recipe was validated another way (--valid), so the model will differ a little."
 
 
 def _named(sheet: Sheet, request: Request) -> Request:
@@ -146,10 +158,6 @@ def _named(sheet: Sheet, request: Request) -> Request:
         order=roles["order"],
         weight=roles["weight"],
     )
-
-
-def _if_present(sheet: Sheet, name: str | None) -> str | None:
-    return name and sheet.find(name)
 
 
 def _roles(sheet: Sheet, request: Request) -> dict[str, str]:
@@ -187,55 +195,3 @@ def _metric(request: Request, target: Target, train: Dataset) -> Metric:
             target.names[0], row, "is zero, which mape divides by", "Use mae."
         )
     return named_metric(request.metric or metrics_for(target.task)[0].name, target.task)
-
-
-def _splitter(train: Dataset, target: Target, request: Request) -> Splitter:
-    units = splits.duplicate_units(train.features)
-    grouped = bool(request.group) and not request.options.groups_recur
-    if request.group and grouped:
-        units = splits.linked_units(dataset.read_groups(train.sheet, request.group), units)
-    times = dataset.read_times(train.sheet, request.order) if request.order else None
-    return Splitter(units, splits.strata_of(train.y, target.link), times, grouped)
-
-
-def _lesson(
-    parts: list[Dataset], target: Target, metric: Metric, splitter: Splitter, seed: int
-) -> Lesson:
-    features, y, weight = parts[0].features, parts[0].y, parts[0].weight
-    if len(parts) > 1:
-        features = Features.join([part.features for part in parts])
-        y, weight = np.vstack([y, parts[1].y]), np.concatenate([weight, parts[1].weight])
-        own = splitter.units.max() + 1 + np.arange(len(parts[1]))
-        times = (
-            None if splitter.times is None else np.append(splitter.times, np.full(len(own), np.inf))
-        )
-        splitter = Splitter(
-            np.append(splitter.units, own),
-            splits.strata_of(y, target.link),
-            times,
-            splitter.grouped,
-        )
-    objective = target.link if isinstance(target, Classes) else "squared"
-    if metric.name in ("mae", "mape"):
-        objective = "absolute"
-    if metric.name == "mape":
-        weight = weight / np.abs(target.decode(y))
-    return Lesson.of(features, y, weight, objective, splitter, seed)
-
-
-def _folds(splitter: Splitter, request: Request, count: int) -> tuple[list[Fold], str]:
-    rows = len(splitter.units)
-    folds = splitter.folds(count, request.seed, hold_out_share(rows) if count == 1 else 1.0)
-    held = sum(len(fold.valid) for fold in folds)
-    if held < 2:
-        columns = listing(filter(None, (request.group, request.order)))
-        cause = f"{columns} has too few different values" if columns else "the rows are all alike"
-        raise FitwrightError(f"No rows can be held out for validation, because {cause}.")
-    words = [f"{len(folds)} folds" if len(folds) > 1 else f"a hold-out of {held:,} rows"]
-    if request.order:
-        words.append(f"always later in {quoted(request.order)} than the training rows")
-    if splitter.grouped:
-        words.append(f"never splitting a {quoted(request.group)}")
-    elif copies := rows - len(np.unique(splitter.units)):
-        words.append(f"with {copies:,} duplicate rows kept beside their twins")
-    return folds, ", ".join(words)

@@ -62,8 +62,10 @@ class Request:
     def using(self, method: Any, options: Mapping[str, Any]) -> "Request":
         """This request with its method or recipe, and with `options` dealt to their owners."""
         if isinstance(method, Recipe):
-            stored = {**method.options, "kinds": method.kinds}
-            return self._following(method).using(None, {**stored, **options})
+            kinds = method.kinds | checked.build(FitOptions, options).kinds
+            return self._following(method).using(
+                None, {**method.options, **options, "kinds": kinds}
+            )
         listed = method if isinstance(method, list | tuple) else [] if method is None else [method]
         choices = [each if isinstance(each, Choice) else Choice(str(each), {}) for each in listed]
         classes = [find(choice.name).options for choice in choices]
@@ -83,6 +85,9 @@ class Request:
         request._check()
         return request
 
+    def deciding(self, **options: Any) -> "Request":
+        return replace(self, options=replace(self.options, **options))
+
     def _following(self, recipe: Recipe) -> "Request":
         if self.metric is None and recipe.metric not in METRICS:
             raise FitwrightError(
@@ -97,7 +102,6 @@ class Request:
             group=self.group or recipe.group,
             order=self.order or recipe.order,
             weight=self.weight or recipe.weight,
-            seed=self.seed or recipe.seed,
             recipe=recipe,
         )
 

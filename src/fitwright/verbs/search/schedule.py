@@ -1,6 +1,7 @@
 """Spending the budget: start a new candidate, or resume one that is still helping."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -9,14 +10,11 @@ from typing import Any
 import numpy as np
 
 from fitwright.core import options
-from fitwright.core.arrays import Array
 from fitwright.core.budget import Budget
 from fitwright.core.method import Choice
 from fitwright.core.progress import log
 from fitwright.learners.tables.catalogue import find
 from fitwright.learners.tables.run import Run
-from fitwright.model.assessment import outcome_of
-from fitwright.model.decision import Decision
 from fitwright.model.record import Step
 from fitwright.report.blocks import figure
 from fitwright.verbs.search import portfolio
@@ -49,10 +47,10 @@ class Search:
     def follow(self, steps: Sequence[Step]) -> None:
         """Train exactly what a recipe says, however long that takes."""
         for step in steps:
-            run = self._run(Choice(step.method, step.options), step.rows)
-            run.advance(step.rounds, self._map, self.interrupted.is_set)
-            run.finish()
-            self._report(run)
+            method = find(step.method)
+            run = Run(method, method.options(**step.options), self.problem.validation, step.rows)
+            self._enter(run, step.rounds).finish()
+            self._take_stock(run)
 
     def compare(self, choices: Sequence[Choice]) -> None:
         """Give each of the user's methods an even share of the time, then share what is over."""
@@ -95,8 +93,9 @@ class Search:
             return [future.result() for future in futures]
         except KeyboardInterrupt:
             self.interrupted.set()
-            wait(futures)  # a model must not be read while it is still being trained
             raise
+        finally:
+            wait(futures)  # a model must not be read while it is still being trained
 
     def _has_time(self) -> bool:
         return self.budget.left > 0 and not self.interrupted.is_set()
@@ -109,7 +108,12 @@ class Search:
         if self._has_time() or len(self.runs) == 1:
             shape, turn = self.problem.shape, self.budget.within(self._turn(FIRST_TURN))
             is_safe = shape.rows * (shape.width + shape.outputs) < SAFE_CELLS
-            self._extend(self._begin(choice, None if is_safe else self.budget.left / 4), turn)
+            try:
+                self._extend(self._begin(choice, None if is_safe else self.budget.left / 4), turn)
+            except Exception as error:  # one candidate must not cost the user all the others
+                warnings.warn(f"Skipped {choice.name}: {error!r}", RuntimeWarning, stacklevel=1)
+                if self.runs[-1] not in self.shares:  # it had begun, but was never blended
+                    self.runs[-1].finish()
 
     def _most_promising(self, reserve: list[Choice]) -> Choice:
         """Takes the earliest candidate, after favouring the methods that the blend relies on."""
@@ -130,32 +134,33 @@ class Search:
         share = max(self.shares.get(run, 0), 0.15 if 3 * drop > behind else 0.01)
         return float(share * drop / (0.3 * seconds[-1]) / (self.loss + 1e-12))
 
-    def _run(self, choice: Choice, rows: int | None) -> Run:
-        method = find(choice.name)
-        return Run(method, method.options(**choice.options), self.problem.validation, rows)
-
     def _begin(self, choice: Choice, seconds: float | None) -> Run:
         """A run through its first round, on as many rows as fit in `seconds`."""
         method, validation = find(choice.name), self.problem.validation
         settings = method.options(**choice.options)
         rows = None if seconds is None else rows_within(seconds, method, settings, validation)
-        run = self._run(choice, rows)
-        run.advance(1, self._map, self.interrupted.is_set)
+        return self._enter(Run(method, settings, validation, rows), rounds=1)
+
+    def _enter(self, run: Run, rounds: int) -> Run:
+        run.advance(rounds, self._map, self.interrupted.is_set)
         self.runs.append(run)
         return run
 
     def _extend(self, run: Run, turn: Budget) -> None:
         while not run.finished:
-            rounds = min(run.next_stride, int(max(self.budget.left, 0) / run.round_seconds))
-            if not rounds:
+            # The first round of a tree method is nearly all set-up, so it says little of the next.
+            is_warming = run.rounds == 1 and run.method.stride > 1
+            affordable = max(self.budget.left, 0) / (run.round_seconds / (4 if is_warming else 1))
+            if rounds := min(run.next_stride, int(affordable)):
+                run.advance(rounds, self._map, self._must_halt)
+            else:
                 run.finish()
+            if turn.left <= 0 and not is_warming:
                 break
-            run.advance(
-                rounds, self._map, lambda: self.interrupted.is_set() or self.budget.left < -0.2
-            )
-            if turn.left <= 0:
-                break
-        self._report(run)
+        self._take_stock(run)
+
+    def _must_halt(self) -> bool:
+        return self.interrupted.is_set() or self.budget.left < -0.2
 
     def close(self) -> None:
         for run in self.runs:
@@ -169,22 +174,22 @@ class Search:
         run.settle()
         run.best.predictor(self.problem.train.features.take(slice(1)))  # builds its sessions
 
-    def _report(self, run: Run) -> None:
-        if run not in self.runs:
-            self.runs.append(run)
+    def _take_stock(self, run: Run) -> None:
         if run.finished:  # done now, beside the next candidate, it leaves less to do at the end
             self.settling.append(self.pool.submit(self._settle, run))
-        problem, validation = self.problem, self.problem.validation
-        digests = np.stack([validation.loss.digest(each.best.predicted) for each in self.runs])
-        shares = greedy_shares(digests, validation.loss, validation.weight)
-        self.shares = dict(zip(self.runs, shares.tolist(), strict=True))
-        blended: Array = np.tensordot(shares, digests, 1)
-        self.loss = float(validation.loss.of_digests(blended) @ validation.weight)
-        even = Decision(problem.target.link, np.full(problem.target.outputs, 0.5), "")
-        outcome = outcome_of(problem.target, validation.loss.truth, run.best.predicted, even)
-        score = figure(problem.metric(outcome, problem.held_out_weight))
+        self._reblend()
+        problem = self.problem
+        score = figure(problem.metric(problem.outcome(run.best.predicted), problem.plan.weight))
         line = f"{self.budget.spent:5.1f} s  {self.name(run):<20} {problem.metric.name} {score}"
-        log.info("%s", line + (f" after {run.best.rounds:,} rounds" if run.rounds > 1 else ""))
+        log.info("%s", line + (f" after {run.best.rounds:,} rounds" if run.best.rounds > 1 else ""))
+
+    def _reblend(self) -> None:
+        """A plain average, even for many classes: it is quick, and ranks the runs well enough."""
+        loss, weight = self.problem.validation.loss, self.problem.validation.weight
+        digests = np.stack([loss.digest(run.best.predicted) for run in self.runs])
+        shares = greedy_shares(digests, loss, weight)
+        self.shares = dict(zip(self.runs, shares.tolist(), strict=True))
+        self.loss = float(loss.of_digests(np.tensordot(shares, digests, 1)) @ weight)
 
     def name(self, run: Run) -> str:
         number = [each for each in self.runs if each.method is run.method].index(run) + 1

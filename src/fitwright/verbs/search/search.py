@@ -1,15 +1,21 @@
 """The search from end to end."""
 
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from fitwright.core.budget import Budget, workers
+from fitwright.metrics.links import activate
 from fitwright.model.model import Model
 from fitwright.verbs.search.assembly import assemble
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.schedule import Search
 from fitwright.verbs.search.undeclared import warnings_for
+
+SCORINGS = 10  # about how often the metric is bootstrapped at the end
 
 
 class Interrupted(KeyboardInterrupt):
@@ -28,7 +34,7 @@ def search(problem: Problem, budget: Budget) -> Model:
         )
         state.start_with_baseline()
         try:
-            if len(problem.lesson) == len(problem.train):  # else the user's own split governs
+            if problem.plan.folds:  # else the user's own split governs
                 found = warnings_for(problem, pool, budget.within(0.08 * problem.shape.seconds))
             if request.recipe:
                 state.follow(request.recipe.steps)
@@ -52,8 +58,13 @@ def search(problem: Problem, budget: Budget) -> Model:
 
 def _closing_seconds(problem: Problem) -> float:
     """Time to keep for blending, scoring, the file and the report."""
-    held_out_cells = problem.validation.loss.truth.size
-    return 0.25 + 0.03 * problem.shape.seconds + 4e-7 * held_out_cells
+    truth, started = problem.validation.loss.truth, time.monotonic()
+    guess = truth + np.random.default_rng(0).random(truth.shape, np.float32)
+    if not problem.shape.is_regression:
+        guess = activate(problem.target.link, guess)
+    problem.bootstrap.score(problem.metric, problem.outcome(guess))
+    scoring = min(SCORINGS * (time.monotonic() - started), problem.shape.seconds / 3)
+    return 0.25 + 0.025 * problem.shape.seconds + 2e-7 * truth.size + scoring
 
 
 @contextmanager

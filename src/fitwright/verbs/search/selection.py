@@ -13,7 +13,7 @@ from fitwright.metrics.scores import Bootstrap, Outcome
 from fitwright.model.assessment import outcome_of
 from fitwright.model.calibration import Calibration, fit_calibration, unchanged
 from fitwright.model.decision import Decision, fit_decision
-from fitwright.verbs.search.blending import by_averaging, by_multiplying, simplified
+from fitwright.verbs.search.blending import by_averaging, by_multiplying, simplified, some_of
 from fitwright.verbs.search.problem import Problem
 
 # The loss that guides training ranks models just as these metrics do.
@@ -80,7 +80,7 @@ class Selector:
         if not isinstance(problem.target, Classes):
             return selection
         options, truth = problem.request.options, self.validation.loss.truth[rows]
-        predicted, weight = selection.predict(self.predicted, rows), problem.held_out_weight[rows]
+        predicted, weight = selection.predict(self.predicted, rows), problem.plan.weight[rows]
         calibration = selection.calibration
         if options.calibrate:
             calibration = fit_calibration(link, predicted, truth, weight)
@@ -89,10 +89,11 @@ class Selector:
             shares, calibration, fit_decision(problem.metric, options.threshold, outcome, weight)
         )
 
-    def _challenged(self, blend: Selection, rows: Rows) -> Selection:
+    def _challenged(self, blend: Selection, every_row: Rows) -> Selection:
         """The blend, unless one model alone is better by the user's metric, beyond noise."""
+        rows = some_of(every_row, self.problem.target.outputs)
         problem, truth = self.problem, self.validation.loss.truth[rows]
-        metric, weight = problem.metric, problem.held_out_weight[rows]
+        metric, weight = problem.metric, problem.plan.weight[rows]
         sign = 1 if metric.higher_is_better else -1
         alone = [
             outcome_of(problem.target, truth, each[rows], blend.decision) for each in self.predicted
@@ -104,5 +105,9 @@ class Selector:
         best = int(np.nan_to_num(leads).argmax())
         if not leads[best] > 0:
             return blend
-        noise = Bootstrap(weight, repeats=16).error_between(metric, alone[best], ours)
-        return self._finished(np.eye(len(alone))[best], rows) if leads[best] > 2 * noise else blend
+        noise = Bootstrap(weight, outputs=truth.shape[1]).error_between(metric, alone[best], ours)
+        return (
+            self._finished(np.eye(len(alone))[best], every_row)
+            if leads[best] > 2 * noise
+            else blend
+        )

@@ -1,7 +1,7 @@
 """How much validation and how many rows a table can afford.
 
-These rules look at the table and the stated time, never at the clock, so the same request poses
-the same problem on every machine.
+These rules look at the table and the stated time, never at the clock. Only a shortage of memory
+makes the same request pose another problem on another machine.
 """
 
 from dataclasses import dataclass

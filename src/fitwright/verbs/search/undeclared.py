@@ -105,7 +105,7 @@ def _examine(suspect: Suspect, problem: Problem, pool: ThreadPoolExecutor) -> st
     old, new = rows[~is_new], rows[is_new]
     if min(len(old), len(new)) < FEWEST_ROWS / 5 or len(new) > len(old):
         return None
-    whole = problem.lesson
+    whole = problem.plan.lesson
     is_held = Splitter(whole.sample.splitter.units[new], np.zeros(len(new))).parts(5, 0) < 2
     held, company = new[is_held], new[~is_held]
     folds = [Fold(old, held), Fold(np.concatenate([old[len(company) :], company]), held)]

@@ -41,8 +41,8 @@ def robust(sample: Sample) -> Scaled | None:
     if not sample.features.numbers.shape[1]:
         return None
     low, lower, median, upper, high = sample.quantiles([0, 0.25, 0.5, 0.75, 1])
-    scale = np.where(upper > lower, upper / 1.35 - lower / 1.35, high / 2 - low / 2)
-    scale = np.where(np.minimum(upper - lower, high - low) == high - low, high / 2 - low / 2, scale)
+    has_tails = (upper > lower) & ((low < lower) | (upper < high))
+    scale = np.where(has_tails, upper / 1.35 - lower / 1.35, high / 2 - low / 2)
     return Scaled(median, low, high, median, np.where(scale > 0, scale, 1), 4.0, soft=True)
 
 

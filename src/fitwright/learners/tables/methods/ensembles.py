@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -68,7 +69,7 @@ def bagging(options: Bagging, lesson: Lesson) -> Iterator[Round]:
         copies.append(last.predictor())
         if lesson.held_out is not None:
             total = total + copies[-1](lesson.held_out.take(slice(None)))
-        yield Round(Round.of(average(copies)).predictor, (total / len(copies)).copy)
+        yield Round(partial(average, copies[:]), partial(np.divide, total, len(copies)))
 
 
 @dataclass(frozen=True)

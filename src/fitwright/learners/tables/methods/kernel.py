@@ -11,6 +11,7 @@ import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.options import option
+from fitwright.data.splits import Fold
 from fitwright.learners.tables.encoders.views import DENSE_HELP, DenseView
 from fitwright.learners.tables.forms import Chain, Form, Landmarks, Linear
 from fitwright.learners.tables.lesson import BOTH, Lesson, Round, table_method
@@ -50,7 +51,8 @@ def kernel_ridge(options: KernelRidge, lesson: Lesson) -> Iterator[Round]:
     y = (logged.y - logged.mean).astype(np.float32)
     landmarks = _local_means(x, options.landmarks, random)
     # The penalty, and the scale from margins to odds, are chosen on rows held back from the fit.
-    back = lesson.sample.splitter.parts(6, lesson.seed) == 0
+    everything = np.arange(len(x))
+    (fold,) = lesson.sample.splitter.folds(1, lesson.seed, 1 / 6) or [Fold(everything, everything)]
     stretch = np.eye(x.shape[1], dtype=np.float32)
     for _ in range(options.rounds):
         mapped = x @ stretch
@@ -59,10 +61,10 @@ def kernel_ridge(options: KernelRidge, lesson: Lesson) -> Iterator[Round]:
         points = landmarks @ stretch
         similarities = _similarities(mapped, points)
         weights, bias, trial = _solve(
-            similarities, _similarities(points, points), y, lesson.weight, back
+            similarities, _similarities(points, points), y, lesson.weight, fold
         )
         head = Linear(weights.astype(np.float32), bias + logged.mean)
-        head = margins_to_odds(lesson, trial + logged.mean, head, back)
+        head = margins_to_odds(lesson, trial + logged.mean, head, fold.valid)
         form: Form = Chain(Landmarks(Linear(stretch, -mean @ stretch), points), head)
         yield Round.of(view.predictor(restore(form, view.x)))
         some = random.permutation(len(x))[:ROWS_FOR_GRADIENTS]
@@ -94,19 +96,20 @@ def _local_means(x: Matrix, count: int, random: np.random.Generator) -> Matrix:
     seeds = pool[random.permutation(len(pool))[:count]]
     size = min(NEIGHBOURS, len(pool))
     nearest = np.argpartition(_squared_distances(seeds, pool), size - 1, axis=1)[:, :size]
-    # The seed counts for half, or close rows would all give one and the same landmark.
+    # Extra weight on the seed, one of the nearest itself, keeps close rows' landmarks apart.
     return np.asarray(0.25 * seeds + 0.75 * pool[nearest].mean(axis=1))
 
 
 def _solve(
-    k: Matrix, among: Matrix, y: Matrix, weight: Array, back: Array
+    k: Matrix, among: Matrix, y: Matrix, weight: Array, fold: Fold
 ) -> tuple[Matrix, Array, Matrix]:
     """Weights and bias from all rows, and the held-back rows' predictions from the rest."""
     from scipy.linalg import cho_factor, cho_solve
 
     k, mean = centred(k, weight)
     pull = (y * weight[:, None]).astype(np.float32)
-    squares, sums = gram(k[~back], weight[~back]), k[~back].T @ pull[~back]
+    back, rest = fold.valid, np.setdiff1d(np.arange(len(k)), fold.train, True)
+    squares, sums = gram(k[fold.train], weight[fold.train]), k[fold.train].T @ pull[fold.train]
     squares[np.diag_indices_from(squares)] += 2e-7 * np.trace(squares) + 1e-9  # float32's rounding
 
     def solved(alpha: float) -> Matrix:
@@ -119,8 +122,8 @@ def _solve(
         if (error := weight[back] @ np.square(predicted - y[back]).sum(axis=1)) > least:
             break
         least, best, trial = error, alpha, predicted
-    squares += gram(k[back], weight[back])
-    sums += k[back].T @ pull[back]
+    squares += gram(k[rest], weight[rest])
+    sums += k[rest].T @ pull[rest]
     weights = solved(best)
     return weights, -mean @ weights, trial
 

@@ -9,7 +9,6 @@ from fitwright.core.arrays import Array, Matrix
 from fitwright.core.options import option
 from fitwright.learners.tables.encoders.base import encode
 from fitwright.learners.tables.encoders.categories import OneHot
-from fitwright.learners.tables.encoders.text import Terms
 from fitwright.learners.tables.forest import single_tree, summed
 from fitwright.learners.tables.forms import Chain, Gaussians, Independent, Linear
 from fitwright.learners.tables.lesson import CLASSIFY, REGRESS, Lesson, table_method
@@ -91,12 +90,12 @@ def naive_bayes(options: NaiveBayes, lesson: Lesson) -> Predictor:
     means = numbers.T @ members / seen
     variances = np.maximum(np.square(numbers).T @ members / seen - means**2, 0) + 1e-6
     weights, bias = [np.zeros((0, len(totals)))], np.log(totals + prior)
-    for encoder in view.encoders:
-        counts = np.nan_to_num(encode(encoder, lesson.sample.features)).T @ members
+    for encoder in view.encoders[bool(numbers.shape[1]) :]:
+        counts = encode(encoder, lesson.sample.features).T @ members
         if isinstance(encoder, OneHot):
             levels = np.bincount(encoder.columns)[encoder.columns, None]
             weights.append(np.log((counts + prior) / (totals + prior * levels)))
-        elif isinstance(encoder, Terms):
+        else:  # words, each present or absent
             absent = np.maximum(totals - counts, 0) + prior
             weights.append(np.log((counts + prior) / absent))
             bias += np.log(absent / (totals + 2 * prior)).sum(axis=0)

@@ -1,0 +1,119 @@
+"""How candidates will be validated: on which rows, and for which loss."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitwright.core.arrays import Array
+from fitwright.core.budget import cores
+from fitwright.core.errors import FitwrightError, listing, quoted
+from fitwright.data import dataset, splits
+from fitwright.data.dataset import Dataset
+from fitwright.data.schema import Features
+from fitwright.data.splits import Fold, Splitter
+from fitwright.data.target import Classes, Target
+from fitwright.learners.tables.lesson import Lesson
+from fitwright.learners.tables.run import Validation
+from fitwright.metrics.scores import Metric
+from fitwright.verbs.search.request import Request
+from fitwright.verbs.search.sizing import Shape, hold_out_share
+
+WORTH_REFITTING = 0.1  # a hold-out of a smaller share is not missed in the final model
+GROUPS_FOR_A_HOLD_OUT = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    lesson: Lesson  # every row, those of a validation set last
+    validation: Validation
+    folds: int | None  # None with a validation set
+    scheme: str
+    row_numbers: Array  # of the held-out rows
+    weight: Array  # of the held-out rows, as the user gave it; mape trains with other weights
+
+
+def plan_validation(
+    train: Dataset,
+    valid: Dataset | None,
+    target: Target,
+    metric: Metric,
+    request: Request,
+    shape: Shape,
+) -> Plan:
+    parts, splitter, count = [train], _splitter(train, target, request), None
+    if valid is None:
+        is_few = splitter.grouped and len(np.unique(splitter.units)) < GROUPS_FOR_A_HOLD_OUT
+        count = request.options.folds or max(shape.folds, 3 if is_few else 1)
+        folds, scheme = _folds(splitter, request, count)
+        refit = splitter.times is not None or len(folds[-1].train) < (1 - WORTH_REFITTING) * len(
+            train
+        )
+    else:
+        parts, splitter = [train, valid], _extended(splitter, valid, request)
+        folds = [Fold(np.arange(len(train)), len(train) + np.arange(len(valid)))]
+        scheme, refit = f"{len(valid):,} rows of {valid.sheet.source.name}", False
+    weight = np.concatenate([part.weight for part in parts])
+    lesson = _lesson(parts, weight, target, metric, splitter, request.seed)
+    refit = refit or len(folds) > 1
+    threads = max(1, cores() // (len(folds) + refit))
+    validation = Validation.of(lesson, folds, np.arange(len(train)) if refit else None, threads)
+    numbers = np.concatenate([part.sheet.numbers for part in parts])
+    return Plan(
+        lesson, validation, count, scheme, numbers[validation.rows], weight[validation.rows]
+    )
+
+
+def _splitter(train: Dataset, target: Target, request: Request) -> Splitter:
+    units = splits.duplicate_units(train.features)
+    grouped = bool(request.group) and not request.options.groups_recur
+    if request.group and grouped:
+        units = splits.linked_units(dataset.read_groups(train.sheet, request.group), units)
+    times = dataset.read_times(train.sheet, request.order) if request.order else None
+    return Splitter(units, splits.strata_of(train.y, target.link), times, grouped)
+
+
+def _extended(splitter: Splitter, valid: Dataset, request: Request) -> Splitter:
+    """With the validation rows added, after all training rows and in units of their own."""
+    group = request.group and valid.sheet.find(request.group)
+    own = dataset.read_groups(valid.sheet, group) if group else np.arange(len(valid))
+    units = np.append(splitter.units, splitter.units.max() + 1 + own)
+    times = None if splitter.times is None else np.append(splitter.times, np.full(len(own), np.inf))
+    return Splitter(units, np.append(splitter.strata, np.zeros_like(own)), times, splitter.grouped)
+
+
+def _lesson(
+    parts: list[Dataset],
+    weight: Array,
+    target: Target,
+    metric: Metric,
+    splitter: Splitter,
+    seed: int,
+) -> Lesson:
+    features, y = parts[0].features, parts[0].y
+    if len(parts) > 1:
+        features = Features.join([part.features for part in parts])
+        y = np.vstack([part.y for part in parts])
+    objective = target.link if isinstance(target, Classes) else "squared"
+    if metric.name in ("mae", "mape"):
+        objective = "absolute"
+    if metric.name == "mape":
+        weight = weight / np.maximum(np.abs(target.decode(y)), 1e-100)
+    return Lesson.of(features, y, weight, objective, splitter, seed)
+
+
+def _folds(splitter: Splitter, request: Request, count: int) -> tuple[list[Fold], str]:
+    rows = len(splitter.units)
+    folds = splitter.folds(count, request.seed, hold_out_share(rows) if count == 1 else 1.0)
+    held = sum(len(fold.valid) for fold in folds)
+    if held < 2:
+        columns = listing(filter(None, (request.group, request.order)))
+        cause = f"{columns} has too few different values" if columns else "the rows are all alike"
+        raise FitwrightError(f"No rows can be held out for validation, because {cause}.")
+    words = [f"{len(folds)} folds" if len(folds) > 1 else f"a hold-out of {held:,} rows"]
+    if request.order:
+        words.append(f"always later in {quoted(request.order)} than the training rows")
+    if splitter.grouped:
+        words.append(f"never splitting a {quoted(request.group)}")
+    elif copies := rows - len(np.unique(splitter.units)):
+        words.append(f"with {copies:,} duplicate rows kept beside their twins")
+    return folds, ", ".join(words)
