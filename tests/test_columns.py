@@ -81,7 +81,7 @@ def test_formatted_dates_read_back(moments, spelling, hours):
 
 def test_mixed_time_zones_are_one_instant():
     spelt = ["2024-03-01T12:00:00Z", "2024-03-01 20:00+08:00", "2024-03-01 12:00"]
-    assert len(set(read_dates(column(*spelt * 9), "x"))) == 1
+    assert len(set(read_dates(column(*spelt * 9, "2024-03-01 07:00 EST"), "x"))) == 1
     assert len(set(read_dates(column(*map(pd.Timestamp, spelt)), "x"))) == 1
 
 
@@ -132,13 +132,16 @@ NUMBERS = range(60)
         ("order_date", [20240101 + n % 28 for n in NUMBERS], "date"),
         ("review", [f"a fine film number {n}" for n in NUMBERS], "text"),
         ("評論", [f"這家店很好吃{n}" for n in NUMBERS], "text"),
+        ("band", pd.cut(np.arange(60), 4), "category"),
+        ("month", pd.period_range("2001-01", periods=60, freq="M"), "date"),
+        ("tags", [[n % 2] for n in NUMBERS], "category"),
         ("same", ["a"] * 60, "constant"),
         ("empty", [None] * 60, "constant"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_kinds(name, cells, kind):
-    assert infer_column(sheet_of({name: cells}), name, None).kind == kind
+    assert infer_column(sheet_of(pd.DataFrame({name: cells})), name, None).kind == kind
 
 
 @pytest.mark.parametrize(
@@ -165,6 +168,9 @@ def test_tasks(cells, task):
         ([1, "1", 0, "0", 1.0], ["0", "1"]),
         (["NA", "None", "EU", None], ["EU", "NA", "None"]),
         (["Yes", "Yes", "yes ", "No"], ["No", "Yes"]),
+        (["cat"] * 5 + ["CAT", "dog"], ["cat", "dog"]),
+        (["AABB", "aabb", "AaBb"], ["AABB", "AaBb", "aabb"]),
+        ([1, 1, True, 0, 0, False], ["0", "1"]),
     ],
 )
 def test_labels_keep_their_type(labels, classes):

@@ -267,6 +267,20 @@ def test_intervals_cover_the_rows_that_weigh():
     assert fw.evaluate(model, table[2000:]).coverage == pytest.approx(0.9, abs=0.06)
 
 
+def test_the_default_search_survives_two_groups_and_one_enormous_weight():
+    table = customers("binary")[["age", "plan", "y"]]
+    table = table.assign(g=np.arange(240) % 2, w=[1e9] + [1] * 239)
+    for role in ({"group": "g", "drop": "w"}, {"weight": "w"}):
+        assert np.isfinite(fw.fit(table, "y", time=2, **role).predict_proba(table)).all()
+
+
+def test_a_rare_class_that_only_the_test_rows_have_is_counted():
+    test = customers("classes", seed=1)
+    test.loc[0, "y"] = 9
+    model = fw.fit(customers("classes"), "y", method=LOGISTIC, test=test)
+    assert (model.record.test.rows, fw.evaluate(model, test).skipped_rows) == (239, 1)
+
+
 def test_a_recipe_takes_overrides():
     table = customers("amount")
     recipe = fw.fit(table, "y", method=LINE, seed=3).recipe

@@ -1,5 +1,6 @@
 """Each method against a reference implementation or a control."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -317,6 +318,15 @@ def test_multiplicative_models_predict_the_mean_not_the_median(name):
     model = fw.fit(x, y, method=fw.method(name, multiplicative=True), options={"folds": 1})
     assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.08)
     assert np.corrcoef(model.predict(x), np.exp(x[:, 0] / 2))[0, 1] > 0.8
+
+
+def test_boosting_stays_silent_when_resumed_on_another_thread(amounts, capfd):
+    method = find("gradient-boosting")
+    rounds = method.train(method.options(leaves=200), lesson_of(*amounts))
+    next(rounds)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(next, rounds).result()
+    assert capfd.readouterr().out == ""
 
 
 def test_a_tree_is_drawn_in_the_users_terms():

@@ -85,7 +85,7 @@ def test_a_regressor_has_no_probabilities(regressor):
 def test_neighbours_never_change_how_a_cell_is_read():
     days = pd.date_range("2023-01-01", periods=300)
     table = pd.DataFrame({"day": days.strftime("%m/%d/%Y"), "x": np.arange(300.0) ** 2 % 2000})
-    model = fw.fit(table.assign(y=days.dayofyear + table.x), "y", method="ridge")
+    model = fw.fit(table.assign(y=days.day_of_year + table.x), "y", method="ridge")
     row = {"day": "02/09/2023", "x": "1,234"}
     assert model.predict([row, {**row, "x": "1,5"}]) == pytest.approx([1274, 41.5], abs=1)
     with pytest.raises(fw.FitwrightError, match="'13/09/2023' is not month-first"):

@@ -163,6 +163,19 @@ def test_bad_files_get_one_clear_message(name, content, message, tmp_path):
         model_of(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("content", "first_column"),
+    [
+        ('a\n1\n""\n\n2\n', ["1", None, "2"]),
+        ("a\n1,5\n2,5\n", ["1,5", "2,5"]),
+        ("a,c,,\n1,p,x,\n2,q,y,\n3,q,y,\n", ["1", "2", "3"]),
+    ],
+)
+def test_narrow_files(content, first_column, tmp_path):
+    (tmp_path / "a.csv").write_text(content)
+    assert sheet_of(tmp_path / "a.csv").cells["a"].to_pylist() == first_column
+
+
 def test_tsv_with_bare_quotes(tmp_path):
     (tmp_path / "a.tsv").write_text('text\ty\n"Great" film\t1\n"never closed\t0\nplain\t1\n')
     assert sheet_of(tmp_path / "a.tsv").cells["text"].to_pylist() == [

@@ -83,6 +83,7 @@ def fit(
         target = data.target_cells.schema.names
     if seed is None:
         seed = method.seed if isinstance(method, Recipe) else 0
+    group, order, weight = (None if name is None else str(name) for name in (group, order, weight))
     request = Request(_names(target), task, metric, group, order, weight, _names(drop), int(seed))
     request = request.using(method, options or {})
     problem = pose(data, valid, request, budget.seconds)

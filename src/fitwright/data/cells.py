@@ -23,7 +23,9 @@ def gap_words(options: ReadOptions) -> frozenset[str]:
 
 def distinct(cells: pa.Array) -> tuple[list[Any], Rows]:
     """Python values, and which of them each cell holds. Long columns list each value once."""
-    if len(cells) <= FEW_CELLS or pa.types.is_null(cells.type) or pa.types.is_nested(cells.type):
+    if pa.types.is_nested(cells.type):
+        cells = as_text(cells)
+    if len(cells) <= FEW_CELLS or pa.types.is_null(cells.type):
         return cells.to_pylist(), np.arange(len(cells))
     encoded = pc.dictionary_encode(decoded(cells), null_encoding="encode")
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()

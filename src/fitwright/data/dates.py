@@ -17,13 +17,19 @@ PARTS = ("day count", "month", "day of month", "weekday", "hour")
 
 _SAY_WHICH = "Say how to read the file with --set dates=day-first or --set dates=month-first."
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+# Hours ahead of UTC: the names of RFC 5322, and others that have one meaning only.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7}
+_ZONES |= {"mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+_ZONES |= {"kst": 9, "hkt": 8, "sgt": 8, "aest": 10, "aedt": 11}
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]{{0,6}})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:t|,? (?:at )?)(?P<hour>\d\d?):?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>"
+    + "|".join(_ZONES)
+    + r")?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
 _SPELLINGS = [
     re.compile(_WEEKDAY + day + _TIME)
@@ -68,7 +74,7 @@ def _instant(parts: dict[str, str], month: str, day: str) -> float:
     except ValueError:
         return np.nan
     offset = 3600 * int(parts["hours"] or 0) + 60 * int(parts["minutes"] or 0)
-    second = float(parts["second"].replace(",", ".") or 0)
+    second = float(parts["second"].replace(",", ".") or 0) - 3600 * _ZONES.get(parts["zone"], 0)
     return moment.timestamp() + second + (offset if parts["sign"] == "-" else -offset)
 
 

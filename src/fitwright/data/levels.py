@@ -17,7 +17,7 @@ _WHOLE = re.compile(r"(-?\d+)\.00?")
 _ESCAPED = re.compile(r"'[=+\-@]")  # our own CSV output guards a formula this way
 
 
-def level_of(cell: object) -> str:
+def level_of(cell: object, keep_case: bool = False) -> str:
     """The same text for 1, 1.0 and "1", and for "Male" and " male"; "007" stays apart from 7."""
     if cell is None or (isinstance(cell, float) and np.isnan(cell)):
         return MISSING
@@ -29,17 +29,18 @@ def level_of(cell: object) -> str:
         return whole[1]
     if _ESCAPED.match(text):
         text = text[1:]
-    # Case can carry meaning in short codes (Aa, AA) and in generated keys (x7Q, x7q).
+    # Case can carry meaning in short codes (Aa, AA), in keys (x7Q, x7q) and where it is odd (AaBb).
     is_word = (len(text.rstrip(".")) > 2 or text.lower() in ("no", "no.")) and not any(
         map(str.isdigit, text)
     )
-    return text.casefold().removesuffix(".") if is_word else text
+    is_usual = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return text.casefold().removesuffix(".") if is_word and is_usual and not keep_case else text
 
 
-def factorize(cells: pa.Array) -> tuple[list[str], Array]:
+def factorize(cells: pa.Array, keep_case: bool = False) -> tuple[list[str], Array]:
     """The distinct levels in sorted order, and each cell's position among them."""
     values, of_cell = distinct(cells)
-    of_value = [level_of(value) for value in values]
+    of_value = [level_of(value, keep_case) for value in values]
     levels = sorted(set(of_value))
     position = {level: place for place, level in enumerate(levels)}
     return levels, np.array([position[level] for level in of_value], np.int64)[of_cell]

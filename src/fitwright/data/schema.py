@@ -137,7 +137,7 @@ class Schema:
             raise FitwrightError(
                 f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, missing "
                 f"from {sheet.source.name}, which has {listing(names)}. A column may be empty, "
-                "but it must be there."
+                f"but it must be there.{sheet.source.header_hint}"
             )
         return {name: match for name, match in found.items() if match is not None}
 

@@ -48,6 +48,10 @@ class Source:
     # What earlier batches settled, by column; under None, the decimal mark of the whole file.
     spelling: dict[str | None, str] = field(default_factory=dict)
 
+    @property
+    def header_hint(self) -> str:
+        return " If those are not its column names, use --set header_row=N." * bool(self.separator)
+
     def peek(self) -> "Sheet":
         """The first batch, which stays to be read."""
         first = next(self.batches)
@@ -78,7 +82,8 @@ class Sheet:
 
     def require(self, name: str, role: str = "column") -> str:
         if (found := self.find(name)) is None:
-            raise unknown(role, name, self.cells.schema.names, self.source.name)
+            error = unknown(role, name, self.cells.schema.names, self.source.name)
+            raise FitwrightError(f"{error}{self.source.header_hint}")
         return found
 
     def unreadable(self, column: str, row: int, what: str, way_out: str) -> FitwrightError:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.errors import FitwrightError, listing, quoted, unknown
+from fitwright.core.progress import log
 from fitwright.core.stored import stored
 from fitwright.data.cells import distinct, gap_words
 from fitwright.data.kinds import written_as
@@ -124,26 +125,28 @@ def _array(labels: Sequence[Label]) -> Array:
 
 def _places(sheet: Sheet, wanted: str, labels: Sequence[Label]) -> Array:
     name = sheet.require(wanted, "target column")
-    book = code_book([level_of(label) for label in labels])
-    if set(labels) <= {0, 1}:  # a flag may be 1 in one file and True in the next
-        for code, label in enumerate(labels, 1):
-            book |= {level_of(bool(label)): code, level_of(int(label)): code}
+    book = code_book([_meaning(label) for label in labels])
+    book |= code_book([level_of(label, keep_case=True) for label in labels])
     gaps = {MISSING} if isinstance(labels[0], str) else gap_words(sheet.source.options)
     gaps = gaps | {word.lower() for word in sheet.source.options.missing}
-    levels, of_cell = factorize(sheet.cells.column(name))
-    places = []
-    for place, level in enumerate(levels):
-        code = book.get(level) or book.get(level_of(level.replace(",", ".")), 0)
-        if not code and level.lower() not in gaps:
-            row = int((of_cell == place).argmax())
-            raise sheet.unreadable(
-                name,
-                row,
-                "is not a class of the model",
-                f"Its classes are {listing(labels)}. To leave such rows out, use --set missing=...",
-            )
-        places.append(code - 1)
-    return np.asarray(np.array(places)[of_cell])
+    levels, of_cell = factorize(sheet.cells.column(name), keep_case=True)
+    spellings = ((level, _meaning(level), _meaning(level.replace(",", "."))) for level in levels)
+    places = np.array([next(filter(None, map(book.get, each)), 0) - 1 for each in spellings])
+    is_unknown = (places == NO_LABEL) & np.array([level.lower() not in gaps for level in levels])
+    if (rows := np.flatnonzero(is_unknown[of_cell])).size:
+        # Among many classes a rare one may well be new; otherwise it is a slip or another spelling.
+        if len(labels) == 2 or len(rows) > len(sheet) / 10:
+            way_out = f"Its classes are {listing(labels)}. To leave it out, use --set missing=..."
+            raise sheet.unreadable(name, rows[0], "is not a class of the model", way_out)
+        new = listing(np.array(levels)[is_unknown])
+        log.warning("Not scoring %s rows of a class that the model never saw: %s.", len(rows), new)
+    return np.asarray(places[of_cell])
+
+
+def _meaning(label: object) -> str:
+    """The label's level; a flag may be 1 in one row and True in the next."""
+    level = level_of(label)
+    return {"true": "1", "false": "0"}.get(level, level)
 
 
 def infer_task(sheet: Sheet, name: str) -> tuple[str, str]:
@@ -202,13 +205,13 @@ def infer_classes(sheet: Sheet, names: Sequence[str], positive: str | None) -> C
 
 def _positive(counts: Counter[Any], stated: str | None, several: bool) -> int:
     labels = sorted(counts)
-    levels = [level_of(label) for label in labels]
+    levels = [_meaning(label) for label in labels]
     if stated is not None:
-        if level_of(stated) not in levels:
+        if _meaning(stated) not in levels:
             raise unknown("class", stated, labels)
-        return levels.index(level_of(stated))
+        return labels.index(stated) if stated in labels else levels.index(_meaning(stated))
     # Scores across several targets add up only if "positive" means "present" in each of them.
-    if several and levels[1] in ("1", "true", "yes", "y", "Y"):
+    if several and levels[1] in ("1", "yes", "y", "Y"):
         return 1
     return int(counts[labels[1]] <= counts[labels[0]])
 
@@ -220,12 +223,19 @@ def _count_labels(sheet: Sheet, name: str) -> Counter[Any]:
     if len(values) > 10 * MOST_CLASSES:
         raise _too_many_classes(name, len(values))
     ignored = {MISSING, *(word.lower() for word in sheet.source.options.missing)}
-    spellings: dict[str, Counter[Any]] = {}
+    exact: dict[str, Counter[Any]] = {}
     for value, count in zip(values, np.bincount(of_cell), strict=True):
-        if level_of(value).lower() not in ignored:
+        if (level := level_of(value, keep_case=True)).lower() not in ignored:
             label = value if isinstance(value, int | float) else str(value).strip()
-            spellings.setdefault(level_of(value), Counter())[label] += int(count)
-    counts = Counter({found.most_common(1)[0][0]: found.total() for found in spellings.values()})
+            exact.setdefault(level, Counter())[label] += int(count)
+    counts: Counter[Any] = Counter()
+    usual: dict[str, Any] = {}
+    for found in sorted(exact.values(), key=Counter.total, reverse=True):
+        label = found.most_common(1)[0][0]
+        twin = usual.setdefault(meaning := _meaning(label), label)
+        # A rare "CAT" beside "cat" is a slip; "AABB" as common as "aabb" is a class of its own.
+        is_slip = meaning in ("0", "1", "yes", "no") or found.total() < counts[twin] / 4
+        counts[twin if is_slip else label] += found.total()
     if sheet.source.separator and pa.types.is_string(cells.type) | pa.types.is_large_string(
         cells.type
     ):

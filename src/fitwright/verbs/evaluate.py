@@ -84,7 +84,8 @@ def evaluate(
         headline += f" The fit expected {with_error(fitted.score)}."
     blocks: list[Block] = [Notice(headline, "headline")]
     if answers.skipped:
-        blocks.append(Notice(f"Left out {answers.skipped:,} rows without a target or a weight."))
+        cause = "no target value, no weight, or a class that the model never saw"
+        blocks.append(Notice(f"Left out {answers.skipped:,} rows that have {cause}."))
     blocks += [scores_block("Scores", assessment), *plot_blocks(assessment, model.target)]
     title = f"{', '.join(model.target.names)}, scored on {source.name}"
     return Report(title, blocks, assessment_data(assessment) | {"skipped_rows": answers.skipped})

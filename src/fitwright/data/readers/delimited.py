@@ -1,6 +1,7 @@
 """CSV and its kin. Every cell is read as text; what it means is decided by its column."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -80,7 +81,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Source:
     names = column_names(_widened(rows[header], rows[header + 1 :], usual), path.name)
     layout = Layout(path, encoding, dialect, names, ends[header])
     # Arrow is ten times faster; the standard library also takes `a, "b"` and names bad lines.
-    plain = usual == len(names) and not any(f'{dialect.separator} "' in line for line in lines)
+    plain = usual == len(names) > 1 and not any(f'{dialect.separator} "' in line for line in lines)
     read = _with_arrow if plain and len(head) == text.HEAD_BYTES else _with_standard_library
     return Source(path.name, read(layout), options, dialect.separator, encoding)
 
@@ -96,6 +97,13 @@ def _dialect(lines: list[str], stated: str | None) -> Dialect:
     separator = "\t" if stated in ("tab", "\\t") else stated
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise FitwrightError(f"The separator must be one character or 'tab', not {stated!r}.")
+    is_one_name = len(lines) > 1 and not set(lines[0]) & set(SEPARATORS)
+    if (
+        not separator
+        and is_one_name
+        and all(re.fullmatch(r"-?\d+,\d+\s*", line) for line in lines[1:])
+    ):
+        return Dialect(";")  # one column of numbers like 1,5
     dialects = [Dialect(candidate) for candidate in separator or SEPARATORS]
     if separator in (None, "\t"):
         dialects.append(Dialect("\t", quoted=False))  # many tools write TSV with bare quotes
@@ -125,7 +133,8 @@ def _checked_rows(layout: Layout) -> Iterator[list[str]]:
         line = layout.lines_before_data + 1
         try:
             for row in reader:
-                if "".join(row).strip():
+                # In a file of one column, "" is the only way to write a gap.
+                if "".join(row).strip() or len(row) == width == 1:
                     if len(row) < width or not is_blank(row[width:]):
                         raise _ragged(layout, f"line {line}", len(row))
                     yield row[:width]

@@ -55,6 +55,11 @@ def from_records(
 def _values(item: tuple[Any, Any]) -> Any:
     """Arrow reads a bare array far sooner than the pandas Series around it."""
     series = item[1]
+    if series.dtype.name == "category":
+        has_ranges = series.cat.categories.dtype.name.startswith(("interval", "period"))
+        return series.cat.rename_categories(str).array if has_ranges else series.array
+    if series.dtype.name.startswith(("interval", "period")):
+        return list(map(_as_text, series))
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 

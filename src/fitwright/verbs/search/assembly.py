@@ -112,7 +112,11 @@ def _leaderboard(search: Search, shares: dict[Run, float], selection: Selection)
     problem = search.problem
 
     def entry(run: Run) -> Entry:
-        outcome = problem.outcome(run.unflattered, selection.decision)
+        predicted = run.unflattered
+        if run is search.runs[0] and not problem.shape.is_regression:
+            # The folds' class shares differ by chance, which must not count as a ranking.
+            predicted = np.broadcast_to(predicted.mean(axis=0), predicted.shape)
+        outcome = problem.outcome(predicted, selection.decision)
         return Entry(
             search.name(run),
             run.method.name,

@@ -131,7 +131,7 @@ def _notes(gathered: Gathered, train: Dataset, request: Request, has_valid: bool
             "the original model's score over this one."
         )
         if has_valid == ("folds" in request.recipe.options):
-            yield "The recipe was validated another way (--valid), so the model will differ a little."
+            yield "The original fit differed in its use of --valid, so this model differs too."
 
 
 def _named(sheet: Sheet, request: Request) -> Request:

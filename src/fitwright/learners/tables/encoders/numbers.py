@@ -51,12 +51,12 @@ def for_trees(sample: Sample) -> Scaled | None:
     if (base := robust(sample)) is None:
         return None
     has_gaps = np.isnan(sample.features.numbers).any(axis=0)
-    far_from_zero = np.abs(base.center) > 100 * base.scale
+    far_from_zero = np.abs(base.center) / 100 > base.scale
     return replace(
         base,
         fill=np.where(has_gaps, np.nan, base.fill),
         center=np.where(far_from_zero, base.center, 0),
-        scale=2 ** np.round(np.log2(base.scale)),
+        scale=2 ** np.floor(np.log2(base.scale)),
         bound=1e30,
         soft=False,
     )

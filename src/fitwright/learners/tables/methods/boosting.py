@@ -1,6 +1,7 @@
 """Boosting: each new tree attends to what the earlier ones got wrong."""
 
 import re
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,7 @@ from fitwright.learners.tables.methods.common import (
 )
 from fitwright.model.model import Predictor
 
+_this_thread = threading.local()
 _OBJECTIVES = {"sigmoid": "binary", "softmax": "multiclass", "squared": "l2", "absolute": "l1"}
 
 
@@ -109,8 +111,19 @@ def gradient_boosting(options: Boosting, lesson: Lesson) -> Iterator[Round]:
         return view.predictor(Chain(trees, scale) if scale else trees)
 
     for _ in range(options.rounds):
+        _silence_this_thread(lesson.threads)
         booster.update()
         yield Round(partial(predictor, booster.current_iteration()), held_out)
+
+
+def _silence_this_thread(threads: int) -> None:
+    """LightGBM's log level belongs to a thread, and a round may be resumed on any."""
+    import lightgbm
+
+    if not getattr(_this_thread, "is_silent", False):
+        settings = {"verbosity": -1, "num_threads": threads}
+        lightgbm.Dataset(np.zeros((1, 1)), params=settings).construct()
+        _this_thread.is_silent = True
 
 
 def _trees(model: str, outputs: int) -> Forest:

@@ -110,11 +110,18 @@ def _solve(
     pull = (y * weight[:, None]).astype(np.float32)
     back, rest = fold.valid, np.setdiff1d(np.arange(len(k)), fold.train, True)
     squares, sums = gram(k[fold.train], weight[fold.train]), k[fold.train].T @ pull[fold.train]
-    squares[np.diag_indices_from(squares)] += 2e-7 * np.trace(squares) + 1e-9  # float32's rounding
 
     def solved(alpha: float) -> Matrix:
-        factor = cho_factor(squares + alpha * among, overwrite_a=True, check_finite=False)
-        return np.asarray(cho_solve(factor, sums, check_finite=False))
+        rounding = 2e-7 * np.trace(squares) + 1e-6 * alpha  # of float32 sums
+        while True:
+            system = squares + alpha * among
+            system[np.diag_indices_from(system)] += rounding
+            try:
+                factor = cho_factor(system, overwrite_a=True)
+            except np.linalg.LinAlgError:
+                rounding *= 30
+            else:
+                return np.asarray(cho_solve(factor, sums, check_finite=False))
 
     least, best, trial = np.inf, PENALTIES[0], y[back]
     for alpha in PENALTIES:
