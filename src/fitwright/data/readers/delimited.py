@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -39,14 +38,17 @@ class Dialect:
             strict=strict,
         )
 
-    def regular_rows(self, lines: list[str]) -> int:
-        """How many rows have the usual number of cells, if that number is more than one."""
+    def regularity(self, lines: list[str]) -> float:
+        """The share of rows with the usual number of cells, if that number is more than one."""
         widths: Counter[int] = Counter()
-        with suppress(csv.Error):  # a dialect scores for the rows that it got through
-            for row in self.rows(lines, strict=not self.quoted or self.separator == "\t"):
+        try:
+            for row in self.rows(lines, strict=self.separator == "\t"):
                 widths[len(row)] += not is_blank(row)
+        except csv.Error:
+            widths[0] += 1
         regular = max((count for width, count in widths.items() if width > 1), default=0)
-        return regular if regular >= min(widths[1], 2 + widths.total() // 10) else 0
+        is_rare = regular < min(widths[1], 2 + widths.total() // 10)
+        return 0 if is_rare or not regular else regular / widths.total()
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,8 @@ def _dialect(lines: list[str], stated: str | None) -> Dialect:
     dialects = [Dialect(candidate) for candidate in separator or SEPARATORS]
     if separator in (None, "\t"):
         dialects.append(Dialect("\t", quoted=False))  # many tools write TSV with bare quotes
-    best = max(dialects, key=lambda dialect: dialect.regular_rows(lines))
-    return best if best.regular_rows(lines) else Dialect(separator or ",")
+    best = max(dialects, key=lambda dialect: dialect.regularity(lines))
+    return best if best.regularity(lines) else Dialect(separator or ",")
 
 
 def _widened(header: list[str], rows: list[list[str]], width: int) -> list[str]:

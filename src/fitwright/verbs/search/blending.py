@@ -26,21 +26,26 @@ def some_of(rows: Rows, outputs: int) -> Rows:
     return np.random.default_rng(0).permutation(rows)[: max(1000, MOST_SCORES // outputs)]
 
 
-def greedy_shares(digests: Array, loss: Loss, weight: Array) -> Array:
-    """Caruana's ensemble selection: add, with repeats, whichever candidate helps the mean most.
+def _doubt(digests: Array, loss: Loss, weight: Array) -> float:
+    """A relative penalty on the sum of squared shares.
 
-    A few outliers can decide a squared error, and then no single candidate should be trusted.
+    Where a few outliers decide a squared error, a candidate may lead by luck on those rows alone.
     """
-    weight = (weight / weight.sum()).astype(np.float32)
-    doubt = 0.0
-    if loss.objective == "squared":
-        usual = loss.of_digests(np.median(digests, axis=0)) * weight
-        doubt = CAUTION * float(usual.var(dtype=float) * len(usual) / (usual.sum() ** 2 + 1e-30))
+    if loss.objective != "squared":
+        return 0.0
+    losses = loss.of_digests(np.median(digests, axis=0)) * weight.astype(float)
+    wildness = losses.var() / (losses.mean() ** 2 + 1e-300)  # 2 if the errors are Gaussian
+    return float(np.clip(CAUTION * (wildness - 4) / len(losses), 0, 0.2))
+
+
+def greedy_shares(digests: Array, loss: Loss, weight: Array) -> Array:
+    """Caruana's ensemble selection: add, with repeats, whichever candidate helps the mean most."""
+    weight, doubt = (weight / weight.sum()).astype(np.float32), _doubt(digests, loss, weight)
     total, counts = np.zeros_like(digests[0]), np.zeros(len(digests))
     best, shares = np.inf, counts
     for size in range(1, STEPS + 1):
         losses = loss.of_digests((total + digests) * np.float32(1 / size)) @ weight
-        losses = losses * (1 + min(doubt, 0.2) * (counts @ counts + 2 * counts + 1) / size**2)
+        losses = losses * (1 + doubt * (counts @ counts + 2 * counts + 1) / size**2)
         chosen = losses.argmin()
         total += digests[chosen]
         counts[chosen] += 1
@@ -51,9 +56,11 @@ def greedy_shares(digests: Array, loss: Loss, weight: Array) -> Array:
 
 def by_averaging(members: Sequence[Matrix], loss: Loss, weight: Array, rows: Rows) -> Proposal:
     digests = np.stack([loss.digest(predicted)[rows] for predicted in members])
+    doubt = _doubt(digests, loss, weight[rows])
 
     def row_losses(shares: Array) -> Array:
-        return loss.of_digests(np.tensordot(shares.astype(np.float32), digests, 1))
+        losses = loss.of_digests(np.tensordot(shares.astype(np.float32), digests, 1))
+        return np.asarray(losses * (1 + doubt * shares @ shares))
 
     return Proposal(greedy_shares(digests, loss, weight[rows]), row_losses, weight[rows])
 

@@ -26,6 +26,8 @@ OPENING = 4  # candidates that get a turn before any gets a second
 FIRST_TURN = 0.12  # shares of the whole budget
 LATER_TURN = 0.06
 WORTHWHILE = 3e-4  # the relative fall in the blend's loss that justifies a turn
+FIRST_NOVELTY = 0.06  # what new candidates are at first expected to gain over a whole budget
+SLOWING = 0.5  # a run's next gains against its latest
 FRUITLESS_TRIES = 4
 SAFE_CELLS = 3_000_000  # below this, the portfolio's first rounds are too quick to need timing
 
@@ -66,7 +68,7 @@ class Search:
         for _ in range(OPENING):
             self._try(reserve.pop(0))
         # What a new candidate is expected to gain, as a relative fall in loss each second.
-        novelty, fruitless = 0.02 / shape.seconds, 0
+        novelty, fruitless = FIRST_NOVELTY / shape.seconds, 0
         while self._has_time():
             waiting = {run: self._promise(run) for run in self.runs if not run.finished}
             best = max(waiting, key=waiting.__getitem__, default=None)
@@ -82,7 +84,7 @@ class Search:
                 before, started = self.loss, self.budget.spent
                 self._try(self._most_promising(reserve))
                 gain = 1 - self.loss / before if before else 0.0
-                novelty = (novelty + max(gain, 0) / (self.budget.spent - started + 1e-3)) / 2
+                novelty += (max(gain, 0) / (self.budget.spent - started + 1e-3) - novelty) / 3
                 fruitless = 0 if gain > WORTHWHILE else fruitless + 1
             else:
                 return
@@ -132,7 +134,7 @@ class Search:
         drop = np.interp(0.7 * seconds[-1], seconds, losses) - losses[-1]
         behind = losses[-1] - min(other.best.loss for other in self.runs)
         share = max(self.shares.get(run, 0), 0.15 if 3 * drop > behind else 0.01)
-        return float(share * drop / (0.3 * seconds[-1]) / (self.loss + 1e-12))
+        return float(SLOWING * share * drop / (0.3 * seconds[-1]) / (self.loss + 1e-12))
 
     def _begin(self, choice: Choice, seconds: float | None) -> Run:
         """A run through its first round, on as many rows as fit in `seconds`."""
