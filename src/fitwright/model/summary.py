@@ -82,7 +82,7 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
         if record.stores_examples
         else "no training rows"
     )
-    yield "file holds", f"{stored}; category names, common words and column ranges"
+    yield "file holds", f"{stored}; category names and averages, common words, column ranges"
 
 
 def _settings(options: Mapping[str, Any]) -> str:

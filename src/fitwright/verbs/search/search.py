@@ -11,8 +11,9 @@ from fitwright.core.budget import Budget, workers
 from fitwright.metrics.links import activate
 from fitwright.model.model import Model
 from fitwright.verbs.search.assembly import assemble
+from fitwright.verbs.search.contest import Contest
 from fitwright.verbs.search.problem import Problem
-from fitwright.verbs.search.schedule import Search
+from fitwright.verbs.search.schedule import compare, explore
 from fitwright.verbs.search.undeclared import warnings_for
 
 SCORINGS = 10  # about how often the metric is bootstrapped at the end
@@ -29,29 +30,29 @@ class Interrupted(KeyboardInterrupt):
 def search(problem: Problem, budget: Budget) -> Model:
     request, found = problem.request, []
     with workers() as pool, _without_solver_warnings():
-        state = Search(
+        contest = Contest(
             problem, Budget(budget.seconds - _closing_seconds(problem), budget.started), pool
         )
-        state.start_with_baseline()
         try:
             if problem.plan.folds:  # else the user's own split governs
                 found = warnings_for(problem, pool, budget.within(0.08 * problem.shape.seconds))
             if request.recipe:
-                state.follow(request.recipe.steps)
+                for step in request.recipe.steps:
+                    contest.repeat(step)
             elif request.choices:
-                state.compare(request.choices)
+                compare(contest, request.choices)
             else:
-                state.explore()
+                explore(contest)
         except KeyboardInterrupt:
-            state.interrupted.set()
+            contest.interrupted.set()
         try:
-            model = assemble(state, budget, found)
+            model = assemble(contest, budget, found)
         except KeyboardInterrupt:
-            if state.interrupted.is_set():  # a second Ctrl-C means now
+            if contest.interrupted.is_set():  # a second Ctrl-C means now
                 raise
-            state.interrupted.set()
-            model = assemble(state, budget, found)
-    if state.interrupted.is_set():
+            contest.interrupted.set()
+            model = assemble(contest, budget, found)
+    if contest.interrupted.is_set():
         raise Interrupted(model)
     return model
 

@@ -1,18 +1,21 @@
 """Every choice made from held-out predictions, and a score that those choices cannot flatter."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.target import Classes
-from fitwright.learners.tables.predictors import blended
+from fitwright.learners.tables.predictors import Blend, blended
 from fitwright.learners.tables.run import Run
 from fitwright.metrics.scores import Bootstrap, Outcome
 from fitwright.model.assessment import outcome_of
 from fitwright.model.calibration import Calibration, fit_calibration, unchanged
 from fitwright.model.decision import Decision, fit_decision
+from fitwright.model.model import Predictor
+from fitwright.store.codec import arrays_of
 from fitwright.verbs.search.blending import by_averaging, by_multiplying, simplified, some_of
 from fitwright.verbs.search.problem import Problem
 
@@ -31,20 +34,32 @@ class Selection:
         """On which scale the members are blended."""
         return "softmax" if self.calibration.link == "softmax" else "identity"
 
+    def blend(self, members: Sequence[Predictor]) -> Predictor:
+        """Of those candidates that have a share."""
+        shares = tuple(filter(None, self.shares.tolist()))
+        return members[0] if len(members) == 1 else Blend(tuple(members), shares, self.link)
+
     def predict(self, members: Sequence[Matrix], rows: Rows | slice) -> Matrix:
         used = np.flatnonzero(self.shares).tolist()
         shares = self.shares[used].tolist()
         return self.calibration(blended([members[at][rows] for at in used], shares, self.link))
 
 
+def _effort(predictor: Predictor) -> int:
+    """What predicting costs, without a clock: following an index is slow beside multiplying."""
+    return sum(a.nbytes * (10 if a.dtype.kind == "i" else 1) for a in arrays_of(predictor))
+
+
 class Selector:
-    def __init__(
-        self, problem: Problem, runs: Sequence[Run], costs: Array, fixed: Array | None
-    ) -> None:
-        """`fixed` are shares that a recipe has already chosen."""
-        self.problem, self.runs, self.costs, self.fixed = problem, runs, costs, fixed
-        self.validation = problem.validation
-        self.predicted = [run.best.predicted for run in runs]
+    def __init__(self, problem: Problem, runs: Sequence[Run]) -> None:
+        self.problem, self.validation, request = problem, problem.validation, problem.request
+        # The baseline, which comes first, may win only where the user left the choice open.
+        self.runs = (runs[1:] if request.method_names else runs) or runs
+        self.predicted = [run.best.predicted for run in self.runs]
+        self.costs = np.array([_effort(run.best.predictor) for run in self.runs])
+        self.fixed = None
+        if request.recipe and len(runs) == 1 + len(request.recipe.steps):  # else it was interrupted
+            self.fixed = np.array([step.share for step in request.recipe.steps])
 
     def select(self, rows: Rows) -> Selection:
         if self.fixed is not None:
@@ -56,19 +71,16 @@ class Selector:
             return blend
         return self._challenged(blend, rows)
 
-    def without_part(self, part: int) -> Selection:
-        rows = np.flatnonzero(self.validation.parts != part)
-        return self.select(rows if len(rows) else np.arange(len(self.validation.parts)))
-
-    def unflattered(self, selections: dict[int, Selection]) -> tuple[Matrix, Outcome]:
+    def unflattered(self, pool: ThreadPoolExecutor) -> tuple[Matrix, Outcome]:
         """Each part predicted with the rounds, shares, calibration and cutoff of the others."""
         truth, members = self.validation.loss.truth, [run.unflattered for run in self.runs]
         predicted, decided = np.empty((2, *truth.shape))
-        for part, selection in selections.items():
-            rows = np.flatnonzero(self.validation.parts == part)
-            predicted[rows] = selection.predict(members, rows)
+        parts = [self.validation.parts == part for part in np.unique(self.validation.parts)]
+        others = (np.flatnonzero(part if part.all() else ~part) for part in parts)
+        for part, selection in zip(parts, pool.map(self.select, others), strict=True):
+            predicted[part] = selection.predict(members, part)
             if selection.decision:
-                decided[rows] = selection.decision(predicted[rows])
+                decided[part] = selection.decision(predicted[part])
         target = self.problem.target
         if isinstance(target, Classes):
             return predicted, Outcome(target.link, truth, predicted, decided)
