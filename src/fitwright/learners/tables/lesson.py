@@ -120,7 +120,9 @@ class TableMethod(Method):
     multilabel: bool = False  # learns several binary targets at once, not one by one
     stride: int = 1  # the fewest rounds between two looks at the held-out loss
     patience: int = 2  # how many looks without progress end the training
-    averages_folds: bool = False  # varies so much by seed that the folds' models are worth keeping
+    averages_folds: bool = (
+        False  # varies so much by seed that a few folds' models are worth keeping
+    )
 
     def train(self, options: Any, lesson: Lesson) -> Iterator[Round]:
         """The method's rounds, on any lesson: with absent classes, or with several targets."""

@@ -22,6 +22,7 @@ from fitwright.model.model import Predictor
 
 Mapper: TypeAlias = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
 PARTS = 5
+FOLDS_AVERAGED = 2  # beside the final model; each brings its own encoders to every prediction
 PROGRESS = 3e-4  # a smaller relative fall in loss is not worth a larger model
 
 
@@ -131,9 +132,8 @@ class Run:
 
     def settle(self) -> None:
         """Once finished: keep only stored forms, so that the learners' memory is freed."""
-        models = self.best.models
-        needed = models if self.best.averaged else models[:1] + models[1:][-1:]
-        self.best = replace(self.best, models=[Round.of(model.predictor()) for model in needed])
+        models = [Round.of(model.predictor()) for model in self.best.models]
+        self.best = replace(self.best, models=models)
 
     def advance(
         self, rounds: int, mapper: Mapper = map, halt: Callable[[], bool] = lambda: False
@@ -181,8 +181,9 @@ class Run:
             self.unflattered = predicted.copy()
         if not self.history or loss < self.best.loss * (1 - PROGRESS):
             self._stale = 0
-            models = [self._latest[job] for job in range(len(self._latest))]
+            *folds, final = (self._latest[job] for job in range(len(self._latest)))
             averaged = self.method.averages_folds and not validation.is_forward
+            models = [*folds[: FOLDS_AVERAGED if averaged else 1], final]
             self.best = Checkpoint(self.rounds, loss, predicted, models, averaged)
         improved = loss - by_part < self._best_without * (1 - PROGRESS)
         self._best_without[improved] = (loss - by_part)[improved]

@@ -12,6 +12,8 @@ from fitwright.metrics.losses import Loss
 STEPS = 20
 CAUTION = 10  # how strongly doubt about the loss favours spreading the shares
 NEGLIGIBLE = 0.0015  # a relative difference in loss that nobody would pay for
+PRICE_OF_HALVING = 0.005  # the relative rise in loss that halving the prediction cost is worth
+COST_OF_READING = 500_000  # what every model pays, in the units of the candidates' costs
 MOST_SCORES = 100_000  # of one member; a handful of shares need no more
 
 
@@ -94,22 +96,25 @@ def by_multiplying(members: Sequence[Matrix], loss: Loss, weight: Array, rows: R
 def simplified(proposal: Proposal, costs: Array) -> Array:
     """The cheapest single model that ties with the blend, or else the blend without dead weight.
 
-    Two models tie if they differ by less than one paired standard error, and by little enough to
-    be luck in the choice of shares.
+    Two models tie if they differ by less than one paired standard error, and by no more than luck
+    in the choice of shares, or the saving in prediction cost, can excuse.
     """
     shares, weight = proposal.shares, proposal.weight / proposal.weight.sum()
     reference = proposal.row_losses(shares)
-    little = max(NEGLIGIBLE, 1 / len(weight)) * (reference @ weight)
+
+    def cost(shares: Array) -> float:
+        return float(costs @ (shares > 0)) + COST_OF_READING
 
     def ties(other: Array) -> bool:
         excess = proposal.row_losses(other) - reference
         mean = excess @ weight
         noise = np.sqrt(np.square((excess - mean) * weight).sum())
-        return bool(mean <= min(little, noise) + 1e-12)
+        saving = PRICE_OF_HALVING * np.log2(cost(proposal.shares) / cost(other))
+        excused = max(NEGLIGIBLE, 1 / len(weight), saving) * (reference @ weight)
+        return bool(mean <= min(excused, noise) + 1e-12)
 
-    by_cost = np.argsort(costs, kind="stable")
-    for alone in np.eye(len(shares))[by_cost]:
-        if costs @ alone <= costs @ (shares > 0) and ties(alone):
+    for alone in np.eye(len(shares))[np.argsort(costs, kind="stable")]:
+        if cost(alone) <= cost(shares) and ties(alone):
             return np.asarray(alone)
     for member in np.argsort(shares / (costs + 1), kind="stable"):  # the worst value goes first
         rest = np.where(np.arange(len(shares)) == member, 0, shares)

@@ -21,9 +21,9 @@ def _identities(rows: Features, coded_numbers: Array) -> Matrix:
     """Category codes, then the bits of the numbers that are treated as codes."""
     if not len(coded_numbers):
         return rows.codes.astype(np.int64)
-    numbers = np.nan_to_num(rows.numbers[:, coded_numbers], nan=0.5) + 0.0
-    bits = np.ascontiguousarray(numbers).view(np.int64)
-    return np.hstack([rows.codes, bits ^ (bits >> 32)])
+    numbers = rows.numbers[:, coded_numbers]
+    bits = np.where(np.isnan(numbers), 0.5, numbers + 0.0).view(np.int64)  # one gap, and one zero
+    return np.concatenate([rows.codes, bits ^ (bits >> 32)], axis=1)
 
 
 def _keys(identities: Matrix, sources: Matrix) -> Matrix:
