@@ -1,6 +1,7 @@
 """What each family of table methods claims, against its control, as a mean over three seeds."""
 
 import logging
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -32,14 +33,13 @@ def tested(name, method, metric):
 
 
 def descent_gap(seed):
-    options = {"target": "strength", "seed": seed, "options": {"folds": 1}}
     train, _ = parts("concrete", seed)
-    # Validating on the training rows lets the descent run on towards its optimum.
-    descended, solved = (
-        fw.fit(train, valid=train, method=method, **options).predictor.form.weights
-        for method in ("sgd-linear", "linear")
-    )
-    return np.linalg.norm(descended - solved) / np.linalg.norm(solved)
+    solved = fw.fit(train, "strength", method="linear", seed=seed)
+    # Through a recipe, so that early stopping does not end the descent.
+    step = replace(solved.recipe.steps[0], method="sgd-linear", rounds=300)
+    descended = fw.fit(train, method=replace(solved.recipe, steps=(step,)))
+    ours, exact = (model.predictor.form.weights for model in (descended, solved))
+    return np.linalg.norm(ours - exact) / np.linalg.norm(exact)
 
 
 def noise_zeroed(seed, method):
@@ -77,7 +77,7 @@ def leaves(seed, method):
 def claims():
     yield (
         "Gradient descent reaches the closed form",
-        "concrete, relative distance of weights",
+        "concrete, relative distance of weights after 300 epochs",
         mean(descent_gap),
         0,
     )

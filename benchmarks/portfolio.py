@@ -17,7 +17,6 @@ from fitwright.verbs.search.blending import greedy_shares
 from fitwright.verbs.search.portfolio import fitted_to
 from fitwright.verbs.search.problem import pose
 from fitwright.verbs.search.request import Request
-from runs import WORK
 from tables import listed, parser
 
 BUDGET, TURN = 15, 2.0
@@ -77,16 +76,13 @@ def validated(table):
     problem = pose(table.split()[0], None, request, BUDGET)
     results = []
     with workers() as pool:
-        for number, entry in enumerate(POOL):
-            kept = WORK / "portfolio" / f"{table.name}.{number}.npz"
-            if (choice := fitted_to(problem.shape, entry)) and not kept.exists():
+        for choice in (fitted_to(problem.shape, entry) for entry in POOL):
+            if choice:
                 method = find(choice.name)
                 run = Run(method, method.options(**choice.options), problem.validation)
                 while not run.finished and run.seconds < TURN:
                     run.advance(run.next_stride, pool.map)
-                kept.parent.mkdir(parents=True, exist_ok=True)
-                np.savez(kept, run.unflattered, run.seconds)
-            results.append(choice and tuple(np.load(kept).values()))
+            results.append(choice and (run.unflattered, run.seconds))
     return problem.validation, results
 
 

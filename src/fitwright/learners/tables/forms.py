@@ -160,7 +160,7 @@ class Neighbours:
             return BallTree(self.examples, metric="hamming")
         from scipy.spatial import KDTree
 
-        return KDTree(self.examples)
+        return KDTree(self.examples, leafsize=48)
 
     def __call__(self, x: Matrix) -> Matrix:
         k = min(self.k, len(self.examples))

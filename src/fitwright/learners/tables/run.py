@@ -6,6 +6,7 @@ abandoned at any point and still has a usable model: there is no refit to leave 
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -21,6 +22,8 @@ from fitwright.metrics.losses import Loss
 from fitwright.model.model import Predictor
 
 Mapper: TypeAlias = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
+# A method that runs others inside it passes this on. A round that was halted is never used.
+outer_halt: ContextVar[Callable[[], bool]] = ContextVar("outer_halt", default=lambda: False)
 PARTS = 5
 FOLDS_AVERAGED = 2  # beside the final model; each brings its own encoders to every prediction
 PROGRESS = 3e-4  # a smaller relative fall in loss is not worth a larger model
@@ -143,12 +146,17 @@ class Run:
 
         def train(job: int) -> tuple[int, Matrix | None] | None:
             done = 0
-            while done < rounds:
-                if halt():
-                    return None
-                if (following := next(self._trainings[job], None)) is None:
+            while done < rounds and not halt():
+                token = outer_halt.set(halt)
+                try:
+                    following = next(self._trainings[job], None)
+                finally:
+                    outer_halt.reset(token)
+                if following is None:
                     break
                 self._latest[job], done = following, done + 1
+            if halt():
+                return None
             held_out = self._lessons[job].held_out
             if held_out is None:
                 return done, None

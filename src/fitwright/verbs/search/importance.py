@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +11,7 @@ from fitwright.core.budget import cores
 from fitwright.data.schema import Column
 from fitwright.metrics.losses import Loss
 from fitwright.model.model import Predictor
+from fitwright.verbs.search.pacing import seconds_for_a_row
 from fitwright.verbs.search.problem import Problem
 
 FEWEST_ROWS, MOST_ROWS = 64, 1000
@@ -28,7 +28,7 @@ def importance(
     assert held_out is not None
     groups = [inputs[start::FIRST_GROUPS] for start in range(min(len(inputs), FIRST_GROUPS))]
     shuffles = len(groups) + min(4 * SPLITS, 2 * (len(inputs) - len(groups)))
-    affordable = seconds * cores() / 1.5 / shuffles / seconds_for_a_row(first_fold, problem)
+    affordable = seconds * cores() / 1.5 / shuffles / seconds_for_a_row(first_fold, held_out)
     rows = np.random.default_rng(0).permutation(len(held_out))
     rows = rows[: int(np.clip(affordable, FEWEST_ROWS, MOST_ROWS))]
     features, donors = held_out.take(rows), held_out.take(np.roll(rows, 1))
@@ -52,12 +52,3 @@ def importance(
         largest = [heapq.heappop(pending)[2] for _ in pending[:2]]
         groups = [group[side::2] for group in largest for side in (0, 1)]
     return dict(sorted(rises.items(), key=lambda item: -item[1]))
-
-
-def seconds_for_a_row(predictor: Predictor, problem: Problem) -> float:
-    features = problem.train.features
-    predictor(features.take(slice(1)))  # the first call builds what the later ones reuse
-    rows = features.take(slice(2 * FEWEST_ROWS))
-    started = time.perf_counter()
-    predictor(rows)
-    return (time.perf_counter() - started) / len(rows)

@@ -12,7 +12,7 @@ from fitwright.model.model import Predictor
 from fitwright.model.record import Entry
 from fitwright.store.codec import arrays_of
 from fitwright.verbs.search.contest import Contest
-from fitwright.verbs.search.importance import seconds_for_a_row
+from fitwright.verbs.search.pacing import seconds_for_a_row
 
 
 def leaderboard(
@@ -31,7 +31,7 @@ def leaderboard(
         name="final model",
         score=score,
         fit_seconds=sum(entry.fit_seconds for entry in members),
-        predict_seconds=seconds_for_a_row(final, contest.problem),
+        predict_seconds=seconds_for_a_row(final, contest.problem.train.features),
         size=_size(final),
         share=0.0,
     )
@@ -51,7 +51,7 @@ def _entry(contest: Contest, run: Run, share: float, decision: Decision | None) 
         rounds=run.best.rounds,
         score=problem.bootstrap.score(problem.metric, problem.outcome(predicted, decision)),
         fit_seconds=run.seconds,
-        predict_seconds=seconds_for_a_row(run.best.predictor, problem),
+        predict_seconds=seconds_for_a_row(run.best.predictor, problem.train.features),
         size=_size(run.best.predictor),
         share=share,
     )

@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 
 from fitwright.core.budget import cores
+from fitwright.data.schema import Features
 from fitwright.learners.tables.lesson import Lesson, TableMethod
 from fitwright.learners.tables.run import Validation
+from fitwright.model.model import Predictor
 
 FIRST_ROWS = 300
 GROWTH = 3
+ROWS_TIMED = 128
 
 
 def rows_within(
@@ -42,8 +45,19 @@ def rows_within(
 
 
 def _first_round(method: TableMethod, options: Any, lesson: Lesson, rows: int) -> float:
+    """Seconds to train on that many rows, and then to predict all the held-out ones."""
     assert lesson.held_out is not None
     started = time.perf_counter()
-    held_out = lesson.held_out.take(slice(1 + len(lesson.held_out) * rows // len(lesson)))
-    next(method.train(options, replace(lesson.at_most(rows), held_out=held_out))).predict(held_out)
-    return time.perf_counter() - started
+    predictor = next(
+        method.train(options, replace(lesson.at_most(rows), held_out=None))
+    ).predictor()
+    training = time.perf_counter() - started
+    return training + seconds_for_a_row(predictor, lesson.held_out) * len(lesson.held_out)
+
+
+def seconds_for_a_row(predictor: Predictor, features: Features) -> float:
+    predictor(features.take(slice(1)))  # the first call builds what the later ones reuse
+    rows = features.take(slice(ROWS_TIMED))
+    started = time.perf_counter()
+    predictor(rows)
+    return (time.perf_counter() - started) / len(rows)

@@ -14,6 +14,8 @@ import numpy as np
 from fitwright.core.method import Choice
 from fitwright.verbs.search.sizing import Shape
 
+MOST_TREE_LOAD = 8_000_000
+
 
 def candidates(shape: Shape) -> list[Choice]:
     learned = json.loads(files(__package__).joinpath("portfolio.json").read_text("utf-8"))
@@ -26,7 +28,11 @@ def fitted_to(shape: Shape, entry: Mapping[str, Any]) -> Choice | None:
     method = options.pop("method")
     if not shape.is_skewed:
         options.pop("multiplicative", None)
+    # Trees cost in step with the number of classes; past this they could not get going at all.
+    is_beyond_trees = shape.outputs > 1 and shape.load * shape.outputs**0.3 > MOST_TREE_LOAD
     match method:
+        case "gradient-boosting" | "extra-trees" | "random-forest" if is_beyond_trees:
+            return None
         case "linear":
             method = "ridge" if shape.is_regression else "logistic"
         case "gradient-boosting":

@@ -7,16 +7,15 @@ from itertools import islice
 
 import numpy as np
 
+from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.errors import FitwrightError
 from fitwright.core.options import option
 from fitwright.learners.tables.lesson import BOTH, Lesson, Round, TableMethod, table_method
 from fitwright.learners.tables.methods.linear import penalised_path
 from fitwright.learners.tables.predictors import Stack, average
-from fitwright.learners.tables.run import Run, Validation
+from fitwright.learners.tables.run import Checkpoint, Run, Validation, outer_halt
 from fitwright.metrics.links import scores_of
 from fitwright.model.model import Predictor
-
-LOOKS_PER_ROUND = 3
 
 
 def _member(name: str, lesson: Lesson) -> TableMethod:
@@ -41,11 +40,13 @@ def _in_step(
         raise FitwrightError("There are too few rows or groups for an ensemble. Try method='tree'.")
     validation = Validation.of(lesson, inner, np.arange(len(lesson)), lesson.threads)
     runs = [Run(method, method.options(), validation) for method in methods]
-    while not all(run.finished for run in runs):
-        for run in runs * (LOOKS_PER_ROUND if runs[0].rounds else 1):
-            if not run.finished:
-                run.advance(run.next_stride)
-        yield runs
+    for run in runs:
+        run.advance(1)
+    yield runs
+    while waiting := [run for run in runs if not run.finished]:
+        for run in waiting:  # one member at a time keeps a round short, and so stoppable
+            run.advance(run.next_stride, halt=outer_halt.get())
+            yield runs
 
 
 @dataclass(frozen=True)
@@ -84,17 +85,26 @@ def _members(options: Members, lesson: Lesson) -> list[TableMethod]:
     return [_member(name, lesson) for name in options.members or usual]
 
 
-@table_method("voting", "Ensembles", BOTH)
+@table_method("voting", "Ensembles", BOTH, stride=6)
 def voting(options: Members, lesson: Lesson) -> Iterator[Round]:
     """The plain average of several methods' amounts or probabilities."""
+
+    def vote(members: list[Checkpoint]) -> Predictor:
+        return average([member.predictor for member in members])
+
     for runs in _in_step(_members(options, lesson), lesson, 1, 0.2):
-        yield Round.of(average([run.best.predictor for run in runs]))
+        yield Round(partial(vote, [run.best for run in runs]))
 
 
-@table_method("stacking", "Ensembles", BOTH)
+@table_method("stacking", "Ensembles", BOTH, stride=6)
 def stacking(options: Members, lesson: Lesson) -> Iterator[Round]:
     """A linear model that learns from what several methods predict for rows they did not see."""
+
+    def stack(members: list[Checkpoint], held_out: Matrix, rows: Rows) -> Predictor:
+        scores = np.hstack([scores_of(lesson.link, each) for each in held_out])
+        (head,) = penalised_path(scores, lesson.take(rows), alpha=5.0)
+        return Stack(tuple(member.predictor for member in members), head, lesson.link)
+
     for runs in _in_step(_members(options, lesson), lesson, 3, 1.0):
-        scores = np.hstack([scores_of(lesson.link, run.unflattered) for run in runs])
-        (head,) = penalised_path(scores, lesson.take(runs[0].validation.rows), alpha=5.0)
-        yield Round.of(Stack(tuple(run.best.predictor for run in runs), head, lesson.link))
+        held_out = np.stack([run.unflattered for run in runs])
+        yield Round(partial(stack, [run.best for run in runs], held_out, runs[0].validation.rows))
