@@ -237,6 +237,17 @@ def test_sampling_is_stated_and_kept_in_the_recipe():
     )
 
 
+def test_little_memory_means_a_sample_and_a_hold_out():
+    table, _ = noise(20_000)
+    with (
+        patch("fitwright.verbs.search.problem.free_memory", return_value=350e6),
+        patch("fitwright.verbs.search.plan.free_memory", return_value=350e6),
+    ):
+        record = fw.fit(table, table.x0.rename("y"), method=LINE).record
+    assert 2000 < record.rows < 10_000
+    assert record.validation.startswith("a hold-out")
+
+
 def test_a_spent_budget_still_gives_a_model():
     table, _ = noise(2000)
     model = fw.fit(table, table.x0.rename("y"), method="ridge", time=0.001)

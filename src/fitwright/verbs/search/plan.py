@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitwright.core.arrays import Array
-from fitwright.core.budget import cores
+from fitwright.core.budget import cores, free_memory
 from fitwright.core.errors import FitwrightError, listing, quoted
 from fitwright.data import dataset, splits
 from fitwright.data.dataset import Dataset
@@ -43,7 +43,7 @@ def plan_validation(
     parts, splitter, count = [train], _splitter(train, target, request), None
     if valid is None:
         is_few = splitter.grouped and len(np.unique(splitter.units)) < GROUPS_FOR_A_HOLD_OUT
-        count = request.options.folds or max(shape.folds, 3 if is_few else 1)
+        count = request.options.folds or max(shape.folds(free_memory()), 3 if is_few else 1)
         folds, scheme = _folds(splitter, request, count)
         refit = splitter.times is not None or len(folds[-1].train) < (1 - WORTH_REFITTING) * len(
             train

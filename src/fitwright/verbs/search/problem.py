@@ -64,7 +64,7 @@ def pose(data: Any, valid: Any, request: Request, seconds: float) -> Problem:
     first = source.peek()
     request = _named(first, request)
     most = request.options.max_rows or affordable_rows(
-        first, math.inf if request.recipe else seconds, free_memory()
+        first, request.target[0], math.inf if request.recipe else seconds, free_memory()
     )
     gathered = gather(source, most, request.seed, request.target[0])
     if gathered.labelled > most:

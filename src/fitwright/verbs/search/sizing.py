@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitwright.core.arrays import Matrix
+from fitwright.data.cells import as_text
+from fitwright.data.limits import MOST_CLASSES
 from fitwright.data.schema import Features
 from fitwright.data.source import Sheet
 from fitwright.data.target import Target
 from fitwright.learners.tables.encoders.screening import MOST_NUMBERS
 
 CELLS_PER_SECOND = 600_000  # of budget: what can be typed, encoded and boosted usefully
-BYTES_PER_ROW = 1500
+BYTES_PER_ROW = 4000  # mostly spline and one-hot columns
 BYTES_PER_CELL = 80  # raw cells, features, and the encoded copies of two jobs
 CELLS_PER_CHARACTER = 0.25  # the cost of a character of text against that of a cell
 
@@ -45,22 +47,29 @@ class Shape:
         """The work of one boosting round on all rows, for each second of budget."""
         return float(self.rows * (self.width + 15) * self.outputs**0.7 / self.seconds)
 
-    @property
-    def folds(self) -> int:
-        if self.load < 100_000 or self.rows < 3000:
-            return 5
-        return 3 if self.load < 300_000 else 1
+    def folds(self, memory: int) -> int:
+        """Each fold holds encoded rows of its own, so memory limits them as well as time."""
+        in_time = 5 if self.load < 100_000 or self.rows < 3000 else 3 if self.load < 300_000 else 1
+        each = self.rows * (BYTES_PER_ROW + BYTES_PER_CELL * (self.width + self.outputs))
+        return next((n for n in (5, 3) if n <= in_time and (n + 1) * each < _usable(memory)), 1)
+
+
+def _usable(memory: int) -> float:
+    """Half of what is free once the learners' libraries are loaded."""
+    return (memory - 300e6) / 2
 
 
 def hold_out_share(rows: int) -> float:
     return min(0.2, max(0.05, 10_000 / rows))
 
 
-def affordable_rows(first: Sheet, seconds: float, memory: int) -> int:
+def affordable_rows(first: Sheet, target: str, seconds: float, memory: int) -> int:
     columns = first.cells.num_columns
     characters = max(first.cells.nbytes / len(first) - 16 * columns, 0)
     cells = columns + 5 + characters * CELLS_PER_CHARACTER
-    in_memory = memory / 2 / (cells * BYTES_PER_CELL + BYTES_PER_ROW)
+    labels = len(as_text(first.cells.column(target)).unique())
+    classes = labels if labels <= MOST_CLASSES else 1
+    in_memory = _usable(memory) / (BYTES_PER_ROW + BYTES_PER_CELL * (cells + classes))
     screened_out = max(columns - MOST_NUMBERS, 0)  # these are read, but cost no training
     in_time = seconds * CELLS_PER_SECOND / (cells - 0.8 * screened_out)
     return int(max(2000, min(in_memory, in_time)))
