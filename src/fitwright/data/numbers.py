@@ -109,7 +109,7 @@ def read_numbers(
     spellings = Spellings(text, gap_words(source.options))
     mark = usual_mark or _mark(sheet, name, spellings)
     values = spellings.values(mark)
-    if usual_mark:
+    if usual_mark and not (spellings.fits[mark] | spellings.is_gap).all():
         values = np.where(spellings.fits[mark], values, spellings.values(_other(mark)))
     unreadable = (np.isnan(values) & ~spellings.is_gap)[spellings.of_cell]
     if unreadable.any():

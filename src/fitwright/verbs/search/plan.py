@@ -45,16 +45,14 @@ def plan_validation(
         is_few = splitter.grouped and len(np.unique(splitter.units)) < GROUPS_FOR_A_HOLD_OUT
         count = request.options.folds or max(shape.folds(free_memory()), 3 if is_few else 1)
         folds, scheme = _folds(splitter, request, count)
-        refit = splitter.times is not None or len(folds[-1].train) < (1 - WORTH_REFITTING) * len(
-            train
-        )
+        is_much_held = len(folds[-1].train) < (1 - WORTH_REFITTING) * len(train)
+        refit = len(folds) > 1 or splitter.times is not None or is_much_held
     else:
         parts, splitter = [train, valid], _extended(splitter, valid, request)
         folds = [Fold(np.arange(len(train)), len(train) + np.arange(len(valid)))]
         scheme, refit = f"{len(valid):,} rows of {valid.sheet.source.name}", False
     weight = np.concatenate([part.weight for part in parts])
     lesson = _lesson(parts, weight, target, metric, splitter, request.seed)
-    refit = refit or len(folds) > 1
     threads = max(1, cores() // (len(folds) + refit))
     validation = Validation.of(lesson, folds, np.arange(len(train)) if refit else None, threads)
     numbers = np.concatenate([part.sheet.numbers for part in parts])

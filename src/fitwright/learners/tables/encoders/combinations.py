@@ -39,8 +39,8 @@ def _combined(rows: Features, first: Array, second: Array, factors: Array) -> Fe
 
 def combinations(sample: Sample) -> Combinations | None:
     """Those that best explain what an additive model of the single columns leaves over."""
-    low, lower, upper, high = sample.quantiles([0, 0.25, 0.75, 1])
-    varied = np.flatnonzero((upper > lower) & ((low < lower) | (upper < high)))
+    low, lower, upper = sample.quantiles([0, 0.25, 0.75])
+    varied = np.flatnonzero(numbers.has_tails(sample))
     if len(varied) < 2 or len(sample) < 200:
         return None
     rows = np.random.default_rng(sample.seed).permutation(len(sample))[:ROWS_SCREENED]

@@ -36,13 +36,18 @@ class Scaled:
         return np.asarray(z / np.sqrt(1 + np.square(z / self.bound)) if self.soft else z)
 
 
+def has_tails(sample: Sample) -> Array:
+    """Which columns spread both between and beyond their quartiles, as a flag does not."""
+    low, lower, upper, high = sample.quantiles([0, 0.25, 0.75, 1])
+    return np.asarray((upper > lower) & ((low < lower) | (upper < high)))
+
+
 def robust(sample: Sample) -> Scaled | None:
     """Centred on the median and scaled by the quartiles, with outliers squashed."""
     if not sample.features.numbers.shape[1]:
         return None
     low, lower, median, upper, high = sample.quantiles([0, 0.25, 0.5, 0.75, 1])
-    has_tails = (upper > lower) & ((low < lower) | (upper < high))
-    scale = np.where(has_tails, upper / 1.35 - lower / 1.35, high / 2 - low / 2)
+    scale = np.where(has_tails(sample), upper / 1.35 - lower / 1.35, high / 2 - low / 2)
     return Scaled(median, low, high, median, np.where(scale > 0, scale, 1), 4.0, soft=True)
 
 
