@@ -75,3 +75,15 @@ def trained(name, lesson, **options):
     """A method's predictor after its last round, with no validation or calibration around it."""
     method = find(name)
     return deque(method.train(method.options(**options), lesson), maxlen=1)[0].predictor()
+
+
+def measurements(rows=800, seed=0, curved=False):
+    """Related number columns, and a target with noise of variance 1. `e` has no bearing on it."""
+    random = np.random.default_rng(seed)
+    shared = random.normal(size=(rows, 1))
+    table = pd.DataFrame(0.8 * random.normal(size=(rows, 4)) + 0.6 * shared, columns=list("abcd"))
+    table["e"] = random.normal(size=rows)
+    signal = 1.5 * table.a + table.b - table.c + 0.5 * table.d
+    return table.assign(
+        y=signal + curved * 2 * np.abs(table.b + table.c) + random.normal(size=rows)
+    )

@@ -24,7 +24,7 @@ QUICK = {"bagging": {"copies": 9}, "adaboost": {"trees": 15}, "random-forest": {
 def test_contract(name, target, tmp_path):
     table, new = customers(target), customers(target, rows=40, seed=1)
     before = table.copy()
-    options = {"folds": 2, **QUICK.get(name, {})}
+    options = {"folds": 2, "diagnose": target in ("binary", "amount"), **QUICK.get(name, {})}
     model = fw.fit(table, TARGETS[target], method=name, options=options)
     predicted = scores(model, new)
 
@@ -43,7 +43,8 @@ def test_contract(name, target, tmp_path):
     alone = [scores(model, row)[0] for row in new.head(8).to_dict("records")]
     np.testing.assert_allclose(alone, predicted[:8], rtol=1e-9, atol=1e-12)
 
-    np.testing.assert_array_equal(scores(fw.fit(table, method=loaded.recipe), new), predicted)
+    again = fw.fit(table, method=loaded.recipe, options={"diagnose": False})
+    np.testing.assert_array_equal(scores(again, new), predicted)
 
 
 @pytest.mark.parametrize("entry", fw.methods(), ids=lambda entry: entry["name"])

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import fitwright as fw
-from cases import customers
+from cases import customers, measurements
 from fitwright.cli import main
 
 FIT = "fit data.csv --target y --method logistic"
@@ -138,3 +139,17 @@ def test_ctrl_c_saves_the_best_model_so_far(here):
     assert process.returncode == 130
     assert not Path("data.fw").exists()
     assert fw.evaluate("data.partial.fw", "data.csv").metrics["accuracy"] > 0.85
+
+
+def test_diagnose_checks_and_repairs_and_its_command_runs(run):
+    measurements(400, curved=True).to_csv("my rows.csv", index=False)
+    assert main(["fit", "my rows.csv", "--target", "y", "--method", "ridge", "-o", "m.fw"]) == 0
+    diagnose = ["diagnose", "m.fw", "my rows.csv"]
+    assert main([*diagnose, "--check", "--repaired", "better.fw", "-o", "why.json"]) == 1
+    found = json.loads(Path("why.json").read_text())
+    assert found["verdict"] == "model-bias"
+    assert main(shlex.split(found["remedy"]["code"])[1:]) == 0
+    made, written = (fw.load(name).recipe.steps[0] for name in ("repaired.fw", "better.fw"))
+    assert (made.method, made.options) == (written.method, written.options)
+    assert main(["diagnose", "better.fw", "my rows.csv", "--check"]) == 0
+    assert "would be overwritten" in run("diagnose m.fw data.csv --repaired m.fw", 2)

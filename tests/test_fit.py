@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics
 
 import fitwright as fw
-from cases import customers, scores
+from cases import customers, measurements, scores
 from fitwright.learners.tables.run import Run
 
 LINE = fw.method("ridge", alpha=1)
@@ -81,10 +81,9 @@ def patients():
 
 def test_an_undeclared_group_leads_the_summary_and_declaring_it_cures_the_score(patients):
     careless = fw.fit(patients, "y", method="knn").report()
-    assert "--group 'patient'" in careless.warnings[0]
-    assert str(careless).startswith("Warning")
+    assert str(careless).startswith("Verdict: leakage") and "--group patient" in str(careless)
     careful = fw.fit(patients, "y", method="knn", group="patient").report()
-    assert not careful.warnings
+    assert careful.verdict != "leakage"
     assert careful.metrics["r2"] < 0.1 < careless.metrics["r2"]
 
 
@@ -92,14 +91,16 @@ def test_an_undeclared_date_leads_the_summary_and_declaring_it_validates_forward
     table, random = noise(900)
     table["day"] = pd.date_range("2020-01-01", periods=900)
     table["y"] = np.arange(900) / 100 + random.normal(size=900)
-    assert "--order 'day'" in fw.fit(table, "y", method=LINE).report().warnings[0]
+    careless = str(fw.fit(table, "y", method=LINE).report())
+    assert careless.index("--order day") < careless.index("Leaderboard")
     forward = fw.fit(table, "y", method=LINE, order="day")
     assert min(forward.out_of_fold["row"].to_pylist()) > 400
-    assert not forward.report().warnings
+    assert "--order" not in str(forward.report())
 
 
 def test_harmless_dates_and_groups_raise_no_warning(classifier, regressor):
-    assert classifier.record.warnings == regressor.record.warnings == ()
+    for model in (classifier, regressor):
+        assert not {"split", "leakage"} & {finding.kind for finding in model.diagnosis.findings}
 
 
 def test_group_with_order_and_whether_groups_recur(patients):
@@ -215,7 +216,7 @@ def test_missing_targets_are_dropped_and_counted():
 
 def test_huge_targets():
     table, _ = noise(100)
-    model = fw.fit(table, 1e300 * table.x0.to_numpy(), method="linear")
+    model = fw.fit(table, 1e300 * table.x0.to_numpy(), method="linear", options={"trust": "x0"})
     np.testing.assert_allclose(model.predict(table) / 1e300, table.x0, atol=1e-5)
     assert "e+29" in model.report().to_html()
 
@@ -342,3 +343,37 @@ def test_mistakes_are_named(arguments, message):
 def test_import_loads_nothing_heavy():
     code = "import sys, fitwright.cli; print(*{'numpy', 'pyarrow', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_named_method_is_diagnosed_but_never_replaced(tmp_path):
+    model = fw.fit(measurements(curved=True), "y", method="ridge")
+    assert [step.method for step in model.recipe.steps] == ["ridge"]
+    loaded = fw.load(model.save(tmp_path / "model.fw"))
+    assert loaded.diagnosis.verdict == "model-bias"
+    assert loaded.diagnosis.findings == model.diagnosis.findings
+    exec(
+        f"better = {model.diagnosis.remedy.code}",
+        scope := {"fw": fw, "data": measurements(curved=True)},
+    )
+    assert scope["better"].leaderboard[0].score.value < 0.8 * model.leaderboard[0].score.value
+
+
+@pytest.mark.parametrize(
+    ("entries", "curved", "is_advised"),
+    [
+        (
+            [fw.method("ridge"), fw.method("gradient-boosting", leaves=3)],
+            True,
+            lambda o: o.get("leaves", 31) > 3,
+        ),
+        ([fw.method("ridge"), fw.method("tree")], False, lambda o: o["leaf_rows"] > 1),
+    ],
+    ids=["bias", "overfitting"],
+)
+def test_the_search_moves_away_from_the_fault_that_it_finds(entries, curved, is_advised):
+    with patch("fitwright.verbs.search.portfolio.candidates", return_value=[*entries, *entries]):
+        model = fw.fit(measurements(2000, curved=curved), "y")
+    advised = next(e for e in model.leaderboard if e.name == f"{entries[1].name} 3")
+    assert is_advised(advised.options)
+    assert model.diagnosis.verdict == "healthy"
+    assert "search" in {finding.kind for finding in model.diagnosis.findings}

@@ -7,21 +7,38 @@ from fitwright.core.errors import FitwrightError
 from fitwright.core.version import __version__
 
 if TYPE_CHECKING:
-    from fitwright.api import Interrupted, evaluate, fit, load, method, methods, predict, show
-    from fitwright.estimators import FitwrightClassifier, FitwrightRegressor
+    from fitwright.api import (
+        Interrupted,
+        diagnose,
+        evaluate,
+        fit,
+        load,
+        method,
+        methods,
+        predict,
+        show,
+    )
+    from fitwright.api.estimators import FitwrightClassifier, FitwrightRegressor
+    from fitwright.model.findings import Diagnosis
     from fitwright.model.model import Model
     from fitwright.model.record import Recipe
     from fitwright.report.report import Report
+    from fitwright.verbs.diagnose.subjects.wrappers import Ignoring, NewShares, NewUnits
 
 __all__ = [
+    "Diagnosis",
     "FitwrightClassifier",
     "FitwrightError",
     "FitwrightRegressor",
+    "Ignoring",
     "Interrupted",
     "Model",
+    "NewShares",
+    "NewUnits",
     "Recipe",
     "Report",
     "__version__",
+    "diagnose",
     "evaluate",
     "fit",
     "load",
@@ -32,9 +49,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "FitwrightClassifier": "estimators",
-    "FitwrightRegressor": "estimators",
+    "FitwrightClassifier": "api.estimators",
+    "FitwrightRegressor": "api.estimators",
+    "Diagnosis": "model.findings",
+    "Ignoring": "verbs.diagnose.subjects.wrappers",
     "Model": "model.model",
+    "NewShares": "verbs.diagnose.subjects.wrappers",
+    "NewUnits": "verbs.diagnose.subjects.wrappers",
     "Recipe": "model.record",
     "Report": "report.report",
 }

@@ -32,6 +32,10 @@ ModelFile = Annotated[Path, Argument(help="A model file written by fit.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Metric = Annotated[str | None, Option(help="Such as log_loss, accuracy, f1, roc_auc, rmse or mae.")]
 Weight = Annotated[str | None, Option(help="A column of row weights.")]
+Time = Annotated[float, Option(help="Seconds to spend, all told.")]
+Group = Annotated[str | None, Option(help="A column whose rows are never split up.")]
+Order = Annotated[str | None, Option(help="A column of time; validate on later rows.")]
+Seed = Annotated[int | None, Option(help="Seeds every random choice; 0 unless given.")]
 ReportFile = Annotated[Path | None, Option("--output", "-o", help="Save as .html or .json.")]
 Settings = Annotated[
     list[str] | None,
@@ -66,19 +70,21 @@ def fit(
         Option(help="A name from `fitwright methods`; repeat to compare and blend."),
     ] = None,
     recipe: Annotated[Path | None, Option(help="Repeat this model's fit on the data.")] = None,
-    time: Annotated[float, Option(help="Seconds to spend, all told.")] = 60,
+    time: Time = 60,
     metric: Metric = None,
     valid: Annotated[
         Path | None, Option(help="Rows that drive selection, in place of folds.")
     ] = None,
-    test: Annotated[Path | None, Option(help="Rows to score once; they influence nothing.")] = None,
-    group: Annotated[str | None, Option(help="A column whose rows are never split up.")] = None,
-    order: Annotated[str | None, Option(help="A column of time; validate on later rows.")] = None,
+    test: Annotated[
+        Path | None, Option(help="Rows to score and check; they influence nothing.")
+    ] = None,
+    group: Group = None,
+    order: Order = None,
     weight: Weight = None,
     drop: Annotated[
         list[str] | None, Option(help="A column not to learn from; repeatable.")
     ] = None,
-    seed: Annotated[int | None, Option(help="Seeds every random choice; 0 unless given.")] = None,
+    seed: Seed = None,
     settings: Settings = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model file; DATA.fw unless given.")
@@ -177,6 +183,58 @@ def evaluate(
         check_output(output, (model, data))
     report = api.evaluate(model, data, metric=metric, weight=weight, options=_parse(settings))
     _print(report, as_json, output)
+
+
+@app.command()
+def diagnose(
+    model: ModelFile,
+    data: Annotated[Path, Argument(help="The rows that the model was fitted on.")],
+    test: Annotated[
+        Path | None, Option(help="New rows to check for mismatch; labels optional.")
+    ] = None,
+    time: Time = 60,
+    metric: Metric = None,
+    group: Group = None,
+    order: Order = None,
+    weight: Weight = None,
+    seed: Seed = None,
+    check: Annotated[bool, Option("--check", help="Exit with status 1 on a fault.")] = False,
+    repaired: Annotated[Path | None, Option(help="Write the best remedied model here.")] = None,
+    output: ReportFile = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Say why a model falls short, prove it, and try a remedy."""
+    started = monotonic()
+    for path in filter(None, (output, repaired)):
+        check_output(path, (model, data, test))
+    if output and repaired and output.resolve() == repaired.resolve():
+        raise FitwrightError("The report and the repaired model need different names.")
+    from fitwright import api
+    from fitwright.core.budget import Budget
+    from fitwright.report.report import check_name
+
+    if output:
+        check_name(output)
+    found = api.diagnose(
+        model,
+        data,
+        test=test,
+        time=Budget(api.budget_of(time).seconds, started),
+        metric=metric,
+        group=group,
+        order=order,
+        weight=weight,
+        seed=seed,
+        options=_parse(settings),
+    )
+    _print(found, as_json, output)
+    if repaired and found.repaired:
+        log.info("Wrote %s.", found.repaired.save(repaired))
+    elif repaired:
+        log.warning("No remedy gives a better model, so %s was not written.", repaired)
+    if check and found.is_fault:
+        raise typer.Exit(1)
 
 
 @app.command()

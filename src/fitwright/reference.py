@@ -7,6 +7,7 @@ from fitwright.data.source import ReadOptions
 from fitwright.learners.tables.catalogue import METHODS, find
 from fitwright.report.blocks import Block, Notice, Table
 from fitwright.report.report import Report
+from fitwright.verbs.diagnose.inquiry import DiagnoseOptions
 from fitwright.verbs.predict import PredictOptions
 from fitwright.verbs.search.request import FitOptions
 
@@ -23,6 +24,7 @@ def catalogue_report(name: str | None = None) -> Report:
     blocks = [
         Table("Methods of fit", ("name", "tasks", "what it does"), rows, "<<<"),
         _options("Options of fit", describe(FitOptions)),
+        _options("Options of diagnose", describe(DiagnoseOptions)),
         _options("Options of predict", describe(PredictOptions)),
         _options("Options for reading a file", describe(ReadOptions)),
     ]

@@ -37,7 +37,11 @@ def summarise_columns(schema: Schema, features: Features) -> tuple[ColumnSummary
 
 
 def kinds_in_words(columns: Sequence[ColumnSummary]) -> list[tuple[str, str]]:
-    labels = {"identifier": "identifier (unused)", "constant": "constant (unused)"}
+    labels = {
+        "identifier": "identifier (unused)",
+        "constant": "constant (unused)",
+        "leak": "leak (unused)",
+    }
     return [
         (labels.get(kind, kind), listing((c.name for c in columns if c.kind == kind), 30))
         for kind in dict.fromkeys(column.kind for column in columns)

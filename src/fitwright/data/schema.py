@@ -50,7 +50,7 @@ class Features:
 @stored("column")
 class Column:
     name: str
-    kind: str  # a Kind, or "dropped" by the user, or its role: "group" or "weight"
+    kind: str  # a Kind, "dropped" by the user, a "leak", or its role: "group" or "weight"
     levels: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()  # of a text, or of a category whose levels are phrases
     spelling: str | None = None  # the decimal mark or date order that training showed

@@ -117,11 +117,8 @@ def duplicate_units(features: Features) -> Array:
     Rows also coincide where a few coarse columns allow few combinations, or in one very common
     case such as all zeros. New rows will coincide in the same way, so those are not copies.
     """
-    count = len(features)
-    random = np.random.default_rng(0)
-    sketches = [text @ random.random(text.shape[1]) for text in features.texts]
-    columns = [*features.numbers.T, *features.codes.T, *sketches]
-    units = _identical(columns)
+    count, random = len(features), np.random.default_rng(0)
+    units = _identical(columns := _columns(features, random))
     if (repeats := count - units.max() - 1) == 0:
         return units
     by_chance = count - _identical([random.permutation(c) for c in columns]).max() - 1
@@ -129,6 +126,16 @@ def duplicate_units(features: Features) -> Array:
         return np.arange(count)
     common = np.bincount(units)[units] > max(50, count / 50)
     return np.where(common, count + np.arange(count), units)
+
+
+def identical_rows(features: Features, *more: Array) -> Array:
+    """The same number for rows that are equal in every input and in `more`, by chance or not."""
+    return _identical([*_columns(features, np.random.default_rng(0)), *more])
+
+
+def _columns(features: Features, random: np.random.Generator) -> list[Array]:
+    sketches = [text @ random.random(text.shape[1]) for text in features.texts]
+    return [*features.numbers.T, *features.codes.T, *sketches]
 
 
 def _identical(columns: list[Array]) -> Array:

@@ -25,6 +25,7 @@ from fitwright.model.record import Entry, Recipe, Record
 from fitwright.store import archive
 
 if TYPE_CHECKING:
+    from fitwright.model.findings import Diagnosis
     from fitwright.report.report import Report
 
 Predictor: TypeAlias = Callable[[Features], Matrix]
@@ -87,6 +88,14 @@ class Model:
     @property
     def recipe(self) -> Recipe:
         return self.record.recipe
+
+    @property
+    def diagnosis(self) -> "Diagnosis | None":
+        """What `fit` found; None if it was interrupted or told not to diagnose."""
+        from fitwright.model.findings import Diagnosis
+
+        title, conclusion = f"Diagnosis, on {self.record.source}", self.record.conclusion
+        return Diagnosis.of(title, conclusion) if conclusion else None
 
     @property
     def leaderboard(self) -> tuple[Entry, ...]:

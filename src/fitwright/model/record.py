@@ -7,6 +7,7 @@ from fitwright.core.stored import stored
 from fitwright.data.profile import ColumnSummary
 from fitwright.metrics.scores import Score
 from fitwright.model.assessment import Assessment
+from fitwright.model.diagnosis import Conclusion
 
 
 @stored("step", by_value=True)
@@ -76,6 +77,6 @@ class Record:
     drawing: tuple[tuple[int, str], ...]  # of a single tree: depth and text
     stores_examples: bool
     recipe: Recipe
-    warnings: tuple[str, ...]
     notes: tuple[str, ...]
     test: Assessment | None = None
+    conclusion: Conclusion | None = None

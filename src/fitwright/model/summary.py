@@ -7,6 +7,7 @@ from typing import Any
 from fitwright.core.errors import listing, quoted
 from fitwright.data.profile import kinds_in_words
 from fitwright.data.target import Classes
+from fitwright.model.findings import finding_blocks, verdict_block
 from fitwright.model.model import Model
 from fitwright.model.presentation import assessment_data, plot_blocks, scores_block, with_error
 from fitwright.model.record import Entry, Record
@@ -21,13 +22,16 @@ def summarise(model: Model) -> Report:
 
 def _blocks(model: Model) -> Iterator[Block]:
     record = model.record
-    yield from (Notice(warning, "warning") for warning in record.warnings)
+    if record.conclusion:
+        yield verdict_block(record.conclusion)
     yield Notice(
         f"Expect {record.assessment.metric} {with_error(record.assessment.score)} on new rows like "
         f"these. Always predicting the average scores {figure(record.baseline.value)}.",
         "headline",
     )
     yield from map(Notice, record.notes)
+    if record.conclusion:
+        yield from finding_blocks(record.conclusion, leading=True)
     yield Facts("Model", list(_facts(model)))
     yield _leaderboard(record)
     yield scores_block("Held-out scores", record.assessment)
@@ -37,6 +41,8 @@ def _blocks(model: Model) -> Iterator[Block]:
     if rises := [(name, rise, f"+{rise:.1%}") for name, rise in record.importance.items()]:
         caption = "The rise in held-out loss when a column is shuffled."
         yield Bars("Columns that matter", rises[:15], caption)
+    if record.conclusion:
+        yield from finding_blocks(record.conclusion, leading=False)
     yield Table(
         "Recipe",
         ("method", "settings", "rounds", "share"),
@@ -114,6 +120,7 @@ def _leaderboard(record: Record) -> Table:
 def _data(model: Model) -> dict[str, Any]:
     record = model.record
     is_classifier = isinstance(model.target, Classes)
+    findings = record.conclusion.findings if record.conclusion else ()
     return {
         "task": model.task,
         "target": model.target.names[0] if len(model.target.names) == 1 else model.target.names,
@@ -128,7 +135,9 @@ def _data(model: Model) -> dict[str, Any]:
         "seconds": record.seconds,
         "validation": record.validation,
         "test": assessment_data(record.test) if record.test else None,
-        "warnings": record.warnings,
+        "warnings": [finding.sentence for finding in findings if finding.is_warning],
+        "verdict": record.conclusion and record.conclusion.verdict,
+        "diagnosis": record.conclusion and asdict(record.conclusion),
         "notes": record.notes,
         "columns": [asdict(column) for column in record.columns],
         "leaderboard": [

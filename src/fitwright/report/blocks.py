@@ -1,6 +1,6 @@
 """What a report is made of. Every string here is plain text; renderers escape it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 @dataclass(frozen=True)
 class Notice:
     text: str
-    tone: Literal["headline", "warning", "note"] = "note"
+    tone: Literal["headline", "fault", "note"] = "note"
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,48 @@ class Tree:
     caption: str = ""
 
 
-Block: TypeAlias = Notice | Facts | Table | Bars | Confusion | Curve | Tree
+@dataclass(frozen=True)
+class Chart:
+    """One or two series over the same labels, as bars or as lines."""
+
+    title: str
+    labels: Sequence[str]
+    series: Mapping[str, Sequence[float]]
+    is_line: bool = False
+
+    @property
+    def most(self) -> float:
+        return max(max(values) for values in self.series.values()) or 1.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A finding. A terminal shows only the sentence of one that is not leading."""
+
+    title: str
+    sentence: str
+    is_leading: bool
+    steps: Sequence[tuple[str, str]]
+    code: str
+    chart: Chart | None
+
+
+Block: TypeAlias = Notice | Facts | Table | Bars | Confusion | Curve | Tree | Evidence
 
 
 def figure(value: float, digits: int = 4) -> str:
     if value != value:
         return "undefined"
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def rough(value: float) -> str:
+    return figure(float(f"{value:.3g}"), 3)
+
+
+def percent(share: float) -> str:
+    """Never rounded up to all."""
+    return f"{min(share, 0.9999):.2%}" if 0.995 <= share <= 1 else f"{share:,.0%}"
 
 
 def file_size(size: float) -> str:

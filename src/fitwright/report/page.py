@@ -7,7 +7,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from fitwright.report.blocks import Block, Curve, figure
+from fitwright.report.blocks import Block, Chart, Curve, figure, rough
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ def _axes(curve: Curve) -> tuple[Axis, Axis]:
     return _axis(across, 70, 470), _axis(up + [curve.ideal_slope * x for x in across], 270, 10)
 
 
+def _line_axes(chart: Chart) -> tuple[Axis, Axis]:
+    return _axis([0, len(chart.labels) - 1], 90, 470), _axis([0, chart.most], 175, 10)
+
+
 @cache
 def _template() -> Template:
     environment = Environment(
@@ -52,8 +56,12 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": figure, "kind": lambda block: type(block).__name__}
-    return environment.get_template("page.html", globals={"axes": _axes})
+    environment.filters |= {
+        "figure": figure,
+        "rough": rough,
+        "kind": lambda block: type(block).__name__,
+    }
+    return environment.get_template("page.html", globals={"axes": _axes, "line_axes": _line_axes})
 
 
 def render(title: str, blocks: Sequence[Block], whole_page: bool) -> str:

@@ -41,9 +41,8 @@ class Report:
         return render(self.title, self.blocks, whole_page=True)
 
     def save(self, path: PathLike) -> Path:
-        renderers = {".json": self.to_json, ".html": self.to_html, ".htm": self.to_html}
-        if (render := renderers.get(Path(path).suffix.lower())) is None:
-            raise FitwrightError(f"Cannot write {path}. A report's name ends in .html or .json.")
+        check_name(path)
+        render = self.to_json if Path(path).suffix.lower() == ".json" else self.to_html
         with replacing(path) as file:
             file.write(render().encode(errors="replace"))
         return Path(path)
@@ -66,6 +65,11 @@ class Report:
         from fitwright.report.page import render
 
         return render(self.title, self.blocks, whole_page=False)
+
+
+def check_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".json", ".html", ".htm"):
+        raise FitwrightError(f"Cannot write {path}. A report's name ends in .html or .json.")
 
 
 def _is_ours(page: Path) -> bool:

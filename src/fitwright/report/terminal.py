@@ -3,6 +3,7 @@
 import io
 import shutil
 import sys
+import textwrap
 from collections.abc import Sequence
 
 from rich import box
@@ -11,9 +12,19 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from fitwright.core.progress import printable
-from fitwright.report.blocks import Bars, Block, Confusion, Facts, Notice, Table, figure
+from fitwright.report.blocks import (
+    Bars,
+    Block,
+    Confusion,
+    Evidence,
+    Facts,
+    Notice,
+    Table,
+    figure,
+    rough,
+)
 
-_TONES = {"headline": ("", "bold"), "warning": ("Warning: ", "bold yellow"), "note": ("", "")}
+_TONES = {"headline": "bold", "fault": "bold yellow", "note": ""}
 MOST_BARS = MOST_CLASSES = 8
 
 
@@ -29,16 +40,43 @@ def as_text(blocks: Sequence[Block]) -> str:
 
 
 def _print(blocks: Sequence[Block], console: Console) -> None:
+    notes = [block for block in blocks if isinstance(block, Evidence) and not block.is_leading]
     for block in blocks:
         if isinstance(block, Notice):
-            prefix, style = _TONES[block.tone]
-            console.print(_text(prefix + block.text, style), soft_wrap=True)
+            console.print(_text(block.text, _TONES[block.tone]), soft_wrap=True)
+        elif isinstance(block, Evidence):
+            if block.is_leading:
+                _print_evidence(block, console)
+            elif block is notes[0]:
+                console.print(_text("\nAlso found", "bold"))
+                console.print(_grid(("", ""), [(n.title, n.sentence) for n in notes], "<<"))
         elif body := _body(block):
             console.print()
             console.print(_text(block.title, "bold"))
             console.print(body)
             if caption := getattr(block, "caption", ""):
                 console.print(_text(caption, "dim"), soft_wrap=True)
+
+
+def _print_evidence(block: Evidence, console: Console) -> None:
+    console.print(_text(f"\n{block.title}", "bold"))
+    steps = [("Finding", block.sentence)] * bool(block.sentence) + list(block.steps)
+    console.print(_grid(("", ""), steps, "<<"))
+    if block.code:  # never wrapped, so that it can be copied
+        console.print(_text("\n" + textwrap.indent(block.code, "    "), "cyan"), soft_wrap=True)
+    if chart := block.chart:
+        rows = [
+            (
+                label * (not place),
+                name * (len(chart.series) > 1),
+                rough(values[at]),
+                "#" * round(24 * values[at] / chart.most),
+            )
+            for at, label in enumerate(chart.labels)
+            for place, (name, values) in enumerate(chart.series.items())
+        ]
+        console.print(_text(f"\n {chart.title}", "dim"))
+        console.print(_grid(("",) * 4, rows, "<<><"))
 
 
 def _text(text: str, style: str = "") -> Text:

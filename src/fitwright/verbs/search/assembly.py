@@ -1,7 +1,7 @@
 """From a finished contest to a model with its record."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fitwright.learners.tables.drawing import draw
 from fitwright.learners.tables.run import Run
 from fitwright.model.assessment import assess
 from fitwright.model.intervals import fit_intervals
-from fitwright.model.model import Model
+from fitwright.model.model import Model, Predictor
 from fitwright.model.record import HeldOut, Recipe, Record, Step
 from fitwright.verbs.search.contest import Contest
 from fitwright.verbs.search.importance import importance
@@ -23,7 +23,17 @@ from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.selection import Selector
 
 
-def assemble(contest: Contest, budget: Budget, warnings: Sequence[str]) -> Model:
+@dataclass(frozen=True)
+class Found:
+    """The model, with the fits behind it."""
+
+    model: Model
+    runs: Sequence[Run]
+    held_out: Matrix  # the model's unflattered predictions, laid out like a run's
+    first_fold: Predictor  # the model, as trained on the first fold
+
+
+def assemble(contest: Contest, budget: Budget) -> Found:
     contest.close()
     problem, target = contest.problem, contest.problem.target
     selector = Selector(problem, contest.runs)
@@ -63,11 +73,11 @@ def assemble(contest: Contest, budget: Budget, warnings: Sequence[str]) -> Model
         drawing=draw(predictor, problem.schema, target),
         stores_examples=any(stores_examples(step.method, step.options) for step in recipe.steps),
         recipe=recipe,
-        warnings=tuple(warnings),
         notes=(*problem.notes, *_notes(contest, shares)),
     )
     finishing = (selection.calibration, selection.decision, intervals)
-    return Model(problem.schema, target, predictor, *finishing, record)
+    model = Model(problem.schema, target, predictor, *finishing, record)
+    return Found(model, contest.runs[1:], unflattered, first_fold)
 
 
 def _held_out(problem: Problem, predicted: Matrix) -> HeldOut:
@@ -78,7 +88,7 @@ def _held_out(problem: Problem, predicted: Matrix) -> HeldOut:
 
 def _recipe(problem: Problem, shares: dict[Run, float]) -> Recipe:
     request, target = problem.request, problem.target
-    options = changed(replace(request.options, kinds={}))
+    options = changed(replace(request.options, kinds={}, diagnose=True))
     if isinstance(target, Classes) and len(target.positive) == 1:
         options["positive"] = str(target.labels[0][target.positive[0]])
     if request.reading.missing:

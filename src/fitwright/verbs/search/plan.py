@@ -26,6 +26,7 @@ GROUPS_FOR_A_HOLD_OUT = 100
 class Plan:
     lesson: Lesson  # every row, those of a validation set last
     validation: Validation
+    splits: list[Fold]
     folds: int | None  # None with a validation set
     scheme: str
     row_numbers: Array  # of the held-out rows
@@ -48,16 +49,16 @@ def plan_validation(
         is_much_held = len(folds[-1].train) < (1 - WORTH_REFITTING) * len(train)
         refit = len(folds) > 1 or splitter.times is not None or is_much_held
     else:
-        parts, splitter = [train, valid], _extended(splitter, valid, request)
+        parts, splitter = [train, valid], extended(splitter, valid, request)
         folds = [Fold(np.arange(len(train)), len(train) + np.arange(len(valid)))]
         scheme, refit = f"{len(valid):,} rows of {valid.sheet.source.name}", False
     weight = np.concatenate([part.weight for part in parts])
-    lesson = _lesson(parts, weight, target, metric, splitter, request.seed)
+    lesson = lesson_of(parts, weight, target, metric, splitter, request.seed)
     threads = max(1, cores() // (len(folds) + refit))
     validation = Validation.of(lesson, folds, np.arange(len(train)) if refit else None, threads)
     numbers = np.concatenate([part.sheet.numbers for part in parts])
     return Plan(
-        lesson, validation, count, scheme, numbers[validation.rows], weight[validation.rows]
+        lesson, validation, folds, count, scheme, numbers[validation.rows], weight[validation.rows]
     )
 
 
@@ -70,8 +71,8 @@ def _splitter(train: Dataset, target: Target, request: Request) -> Splitter:
     return Splitter(units, splits.strata_of(train.y, target.link), times, grouped)
 
 
-def _extended(splitter: Splitter, valid: Dataset, request: Request) -> Splitter:
-    """With the validation rows added, after all training rows and in units of their own."""
+def extended(splitter: Splitter, valid: Dataset, request: Request) -> Splitter:
+    """With these rows added, after all training rows and in units of their own."""
     group = request.group and valid.sheet.find(request.group)
     own = dataset.read_groups(valid.sheet, group) if group else np.arange(len(valid))
     units = np.append(splitter.units, splitter.units.max() + 1 + own)
@@ -79,7 +80,7 @@ def _extended(splitter: Splitter, valid: Dataset, request: Request) -> Splitter:
     return Splitter(units, np.append(splitter.strata, np.zeros_like(own)), times, splitter.grouped)
 
 
-def _lesson(
+def lesson_of(
     parts: list[Dataset],
     weight: Array,
     target: Target,

@@ -1,7 +1,7 @@
 """Posing the problem: reading the data, and settling the task and the metric."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ from fitwright.data.limits import FEWEST_ROWS
 from fitwright.data.profile import ColumnSummary, kinds_in_words, summarise_columns
 from fitwright.data.reading import WithTarget, open_source
 from fitwright.data.sampling import Gathered, gather
-from fitwright.data.schema import Schema
+from fitwright.data.schema import Column, Schema
 from fitwright.data.source import Sheet
 from fitwright.data.target import Target, infer_classes, infer_quantity, infer_task
 from fitwright.learners.tables.catalogue import find
@@ -40,6 +40,7 @@ class Problem:
     task_reason: str
     metric: Metric
     train: Dataset
+    valid: Dataset | None
     columns: tuple[ColumnSummary, ...]
     plan: Plan
     shape: Shape
@@ -58,13 +59,37 @@ class Problem:
         decision = decision or Decision(self.target.link, np.full(self.target.outputs, 0.5), "")
         return outcome_of(self.target, self.validation.loss.truth, predicted, decision)
 
+    def recast(self, kinds: Mapping[str, str]) -> "Problem":
+        """The same rows, with these columns given another kind or role."""
+        columns = (
+            Column(c.name, kinds[c.name]) if c.name in kinds else c for c in self.schema.columns
+        )
+        schema = replace(self.schema, columns=tuple(columns))
+        train, valid = (
+            part and replace(part, features=schema.read(part.sheet))
+            for part in (self.train, self.valid)
+        )
+        assert train
+        shape = Shape.of(train.features, train.y, self.target, self.shape.seconds)
+        plan = plan_validation(train, valid, self.target, self.metric, self.request, shape)
+        summaries = summarise_columns(schema, train.features)
+        return replace(
+            self, schema=schema, train=train, valid=valid, columns=summaries, plan=plan, shape=shape
+        )
 
-def pose(data: Any, valid: Any, request: Request, seconds: float) -> Problem:
+
+def pose(
+    data: Any, valid: Any, request: Request, seconds: float, is_timed: bool = False
+) -> Problem:
+    """A recipe takes all the rows that memory allows, unless `is_timed`."""
     source = open_source(data, request.reading)
     first = source.peek()
     request = _named(first, request)
     most = request.options.max_rows or affordable_rows(
-        first, request.target[0], math.inf if request.recipe else seconds, free_memory()
+        first,
+        request.target[0],
+        math.inf if request.recipe and not is_timed else seconds,
+        free_memory(),
     )
     gathered = gather(source, most, request.seed, request.target[0])
     if gathered.labelled > most:
@@ -88,7 +113,9 @@ def pose(data: Any, valid: Any, request: Request, seconds: float) -> Problem:
     log.info("Validation: %s. Metric: %s.", plan.scheme, metric.name)
     notes = tuple(_notes(gathered, train, request, valid is not None))
     request = request.deciding(folds=plan.folds)
-    return Problem(request, schema, target, task_reason, metric, train, columns, plan, shape, notes)
+    return Problem(
+        request, schema, target, task_reason, metric, train, held, columns, plan, shape, notes
+    )
 
 
 def _training_rows(sheet: Sheet, target: Target, request: Request) -> tuple[Schema, Dataset]:
@@ -151,7 +178,7 @@ def _named(sheet: Sheet, request: Request) -> Request:
     if clash := set(target) & {*roles.values(), *drop}:
         raise FitwrightError(f"{listing(clash)} is the target, so it can have no other role.")
     return replace(
-        request,
+        request.deciding(trust=tuple(map(sheet.require, request.options.trust))),
         target=target,
         drop=drop,
         group=roles["group"],

@@ -37,6 +37,8 @@ class FitOptions:
     max_rows: int | None = option(
         None, "Sample down to this many rows; by time and memory unless set.", ge=10
     )
+    diagnose: bool = option(True, "Say why the model falls short. Restating columns go either way.")
+    trust: tuple[str, ...] = option((), "Columns that are known before the target, and so no leak.")
 
     @property
     def threshold(self) -> float | None:

@@ -1,7 +1,8 @@
 """Who gets the next turn: a new candidate, or a paused one that is still helping the blend."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from fitwright.core.method import Choice
 from fitwright.learners.tables.run import Run
 from fitwright.verbs.search import portfolio
 from fitwright.verbs.search.contest import Contest
+
+# Looks at the opening candidates, and may name the one to try next.
+Advisor: TypeAlias = Callable[[Sequence[Run]], Choice | None]
 
 OPENING = 4  # candidates that get a turn before any gets a second
 FIRST_TURN, LATER_TURN = 0.12, 0.06  # shares of the whole budget
@@ -29,13 +33,15 @@ def compare(contest: Contest, choices: Sequence[Choice]) -> None:
         contest.extend(paused[0], budget.within(budget.left / len(paused)))
 
 
-def explore(contest: Contest) -> None:
+def explore(contest: Contest, advise: Advisor) -> None:
     budget, seconds = contest.budget, contest.problem.shape.seconds
     untried = portfolio.candidates(contest.problem.shape)
     _try(contest, untried.pop(0))  # however short the budget: a baseline alone is no model
     for _ in range(OPENING - 1):
         if contest.has_time:
             _try(contest, untried.pop(0))
+    if contest.has_time and (advice := advise(contest.runs[1:])):
+        untried.insert(0, advice)
     # Gains are relative falls in the blend's loss, for each second spent.
     novelty, tries_left = FIRST_NOVELTY / seconds, (patience := FRUITLESS_TRIES + seconds // 20)
     while contest.has_time:

@@ -10,11 +10,10 @@ import numpy as np
 from fitwright.core.budget import Budget, workers
 from fitwright.metrics.links import activate
 from fitwright.model.model import Model
-from fitwright.verbs.search.assembly import assemble
+from fitwright.verbs.search.assembly import Found, assemble
 from fitwright.verbs.search.contest import Contest
 from fitwright.verbs.search.problem import Problem
-from fitwright.verbs.search.schedule import compare, explore
-from fitwright.verbs.search.undeclared import warnings_for
+from fitwright.verbs.search.schedule import Advisor, compare, explore
 
 SCORINGS = 10  # about how often the metric is bootstrapped at the end
 
@@ -27,34 +26,32 @@ class Interrupted(KeyboardInterrupt):
         self.model = model
 
 
-def search(problem: Problem, budget: Budget) -> Model:
-    request, found = problem.request, []
+def search(problem: Problem, budget: Budget, advise: Advisor) -> Found:
+    request = problem.request
     with workers() as pool, _without_solver_warnings():
         contest = Contest(
             problem, Budget(budget.seconds - _closing_seconds(problem), budget.started), pool
         )
         try:
-            if problem.plan.folds:  # else the user's own split governs
-                found = warnings_for(problem, pool, budget.within(0.08 * problem.shape.seconds))
             if request.recipe:
                 for step in request.recipe.steps:
                     contest.repeat(step)
             elif request.choices:
                 compare(contest, request.choices)
             else:
-                explore(contest)
+                explore(contest, advise)
         except KeyboardInterrupt:
             contest.interrupted.set()
         try:
-            model = assemble(contest, budget, found)
+            found = assemble(contest, budget)
         except KeyboardInterrupt:
             if contest.interrupted.is_set():  # a second Ctrl-C means now
                 raise
             contest.interrupted.set()
-            model = assemble(contest, budget, found)
+            found = assemble(contest, budget)
     if contest.interrupted.is_set():
-        raise Interrupted(model)
-    return model
+        raise Interrupted(found.model)
+    return found
 
 
 def _closing_seconds(problem: Problem) -> float:

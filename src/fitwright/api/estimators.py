@@ -1,5 +1,6 @@
 """Fitwright as a scikit-learn classifier and regressor."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,7 +10,8 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fitwright import api
+from fitwright.api import fitting
+from fitwright.api.arguments import MetricLike
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.progress import quiet
 from fitwright.data.limits import FEWEST_ROWS
@@ -22,7 +24,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self,
         time: float = 60,
         method: Any = None,
-        metric: api.MetricLike | None = None,
+        metric: MetricLike | None = None,
         group: str | None = None,
         order: str | None = None,
         weight: str | None = None,
@@ -54,7 +56,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Any, y: Array, task: str) -> None:
         check_consistent_length(X, y)
         with quiet():
-            self.model_ = api.fit(
+            self.model_ = fitting.fit(
                 (X, y),
                 "(target)",
                 task=task,
@@ -65,8 +67,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 order=self.order,
                 weight=self.weight,
                 seed=self.random_state or 0,
-                options=self.options,
+                options={"diagnose": False, **(self.options or {})},
             )
+        if found := self.model_.record.conclusion:  # nobody reads a summary here
+            for fault in (finding for finding in found.findings if finding.is_fault):
+                warnings.warn(fault.sentence, stacklevel=3)
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)

@@ -1,0 +1,93 @@
+"""The public functions. This is the only place where verbs are chained."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from fitwright.api.arguments import MetricLike, Names, Options, budget_of, load, names, opened
+from fitwright.api.diagnosing import diagnose
+from fitwright.api.fitting import fit
+from fitwright.core import options as checked
+from fitwright.core.files import PathLike
+from fitwright.core.method import Choice
+from fitwright.data.reading import WithTarget, joined, open_source
+from fitwright.data.source import ReadOptions, Source
+from fitwright.learners.tables import catalogue
+from fitwright.model.model import Model
+from fitwright.report.report import Report
+from fitwright.verbs import evaluate as evaluation
+from fitwright.verbs.predict import PredictOptions, scored_batches
+from fitwright.verbs.search.search import Interrupted
+
+__all__ = [
+    "Interrupted",
+    "budget_of",
+    "diagnose",
+    "evaluate",
+    "fit",
+    "load",
+    "method",
+    "methods",
+    "predict",
+    "show",
+]
+
+
+def predict(
+    model: Model | PathLike, data: Any, *, keep: Names | None = None, options: Options | None = None
+) -> pa.Table:
+    """The rows of `data` in their order, with `prediction` and probabilities or interval bounds.
+
+    `keep` names the input columns to copy; all are copied unless it is given.
+    """
+    _, stream = predictions(model, data, keep, options)
+    batches = list(stream)
+    alike = all(batch.schema == batches[0].schema for batch in batches)
+    return pa.Table.from_batches(batches if alike else [joined(batches)])
+
+
+def predictions(
+    model: Model | PathLike, data: Any, keep: Names | None, options: Options | None
+) -> tuple[Source, Iterator[pa.RecordBatch]]:
+    """What `predict` returns, a batch at a time."""
+    checked.refuse_unknown(options or {}, ReadOptions, PredictOptions)
+    model = opened(model)
+    source = open_source(data, checked.build(ReadOptions, options or {}))
+    kept = None if keep is None else names(keep)
+    return source, scored_batches(model, source, kept, checked.build(PredictOptions, options or {}))
+
+
+def evaluate(
+    model: Model | PathLike,
+    data: Any,
+    *,
+    metric: MetricLike | None = None,
+    weight: str | None = None,
+    options: Options | None = None,
+) -> Report:
+    """Score a model on labelled rows. The report's `metrics` holds every metric of the task."""
+    checked.refuse_unknown(options or {}, ReadOptions)
+    model = opened(model)
+    source = open_source(
+        WithTarget.if_pair(data, model.target.names), checked.build(ReadOptions, options or {})
+    )
+    return evaluation.evaluate(model, source, metric, weight)
+
+
+def show(model: Model | PathLike) -> Report:
+    """What a model is, how it was made and how well it did."""
+    return opened(model).report()
+
+
+def method(name: str, **options: Any) -> Choice:
+    """A method with options of its own, for the `method` argument of `fit`."""
+    cls = catalogue.find(name).options
+    checked.refuse_unknown(options, cls)
+    settled = vars(checked.build(cls, options))
+    return Choice(name, {key: settled[key] for key in options})
+
+
+def methods() -> list[dict[str, Any]]:
+    """The catalogue: each method's name, verb, tasks, summary and options."""
+    return [entry.describe() for entry in catalogue.METHODS.values()]

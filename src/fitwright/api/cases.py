@@ -1,0 +1,93 @@
+"""From the problem that a search poses to the case that a diagnosis examines."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fitwright.data.dataset import Dataset, labelled
+from fitwright.data.reading import open_source
+from fitwright.data.sampling import gather
+from fitwright.data.source import Sheet
+from fitwright.data.splits import Fold
+from fitwright.learners.tables.lesson import Lesson
+from fitwright.verbs.diagnose.case import Case
+from fitwright.verbs.diagnose.table import Table
+from fitwright.verbs.search.plan import extended, lesson_of
+from fitwright.verbs.search.problem import Problem
+
+MOST_TEST_ROWS, MOST_TEST_CELLS, ENOUGH_LABELS = 10_000, 2_000_000, 200
+CELLS_PER_SECOND = 60_000  # of budget: what a few dozen fits can get through
+FEWEST_ROWS = 3000
+
+
+def read_test(test: Any, problem: Problem) -> Sheet | None:
+    if test is None:
+        return None
+    most = np.clip(MOST_TEST_CELLS // len(problem.schema.columns), 1000, MOST_TEST_ROWS)
+    return gather(
+        open_source(test, problem.request.reading, "test"), int(most), problem.request.seed
+    ).sheet
+
+
+def case_of(problem: Problem, test: Sheet | None) -> tuple[Case, Lesson]:
+    """With the lesson that Fitwright's own methods would take on all of the case's rows."""
+    request, lesson = problem.request, problem.plan.lesson
+    parts, splitter, is_labelled = (
+        list(filter(None, (problem.train, problem.valid))),
+        lesson.sample.splitter,
+        False,
+    )
+    if test is not None:
+        rows, is_labelled = _test_rows(problem, test)
+        parts, splitter = [*parts, rows], extended(splitter, rows, request)
+    weight = np.concatenate([part.weight for part in parts])
+    known = len(lesson)
+    if test is not None:
+        lesson = lesson_of(parts, weight, problem.target, problem.metric, splitter, request.seed)
+    sheets = tuple(part.sheet for part in parts)
+    table = Table(
+        problem.schema,
+        lesson.sample.features,
+        sheets,
+        request.group,
+        request.order,
+        request.options.trust,
+    )
+    case = Case(
+        target=problem.target,
+        metric=problem.metric,
+        y=lesson.y,
+        weight=weight,
+        splitter=splitter,
+        numbers=np.concatenate([sheet.numbers for sheet in sheets]),
+        folds=problem.plan.splits,
+        train=np.arange(len(problem.train)),
+        test=np.arange(known, len(lesson)),
+        is_test_labelled=is_labelled,
+        table=table,
+        seed=request.seed,
+    )
+    return case, lesson
+
+
+def _test_rows(problem: Problem, sheet: Sheet) -> tuple[Dataset, bool]:
+    """The labelled rows or, if those are few, all rows without their labels."""
+    schema, target, weight = problem.schema, problem.target, problem.request.weight
+    inputs = {column.name for column in schema.inputs}
+    if all(sheet.find(name) not in (None, *inputs) for name in target.names):
+        rows, y, weights = labelled(sheet, target, weight and sheet.find(weight))
+        if len(rows) >= min(ENOUGH_LABELS, len(sheet) / 2):
+            return Dataset(schema.read(rows), y, weights, rows), True
+    y = np.zeros((len(sheet), target.outputs), problem.train.y.dtype)
+    return Dataset(schema.read(sheet), y, np.ones(len(sheet)), sheet), False
+
+
+def affordable_rows(problem: Problem, seconds: float) -> int:
+    """For each experiment's training."""
+    cells = (problem.shape.width + 15) * problem.shape.outputs**0.7
+    return max(FEWEST_ROWS, int(CELLS_PER_SECOND * seconds / cells))
+
+
+def thinned(fold: Fold, every: int) -> Fold:
+    return replace(fold, valid=fold.valid[::every])

@@ -1,0 +1,128 @@
+"""The diagnosis within a fit: before the search, during it, and from the fits that it leaves."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fitwright.api.cases import affordable_rows, case_of, thinned
+from fitwright.api.makers import ModelMaker
+from fitwright.core.arrays import Matrix
+from fitwright.core.budget import Budget
+from fitwright.core.errors import listing
+from fitwright.core.method import Choice
+from fitwright.core.options import changed
+from fitwright.core.progress import log
+from fitwright.data.source import Sheet
+from fitwright.learners.tables.run import Run
+from fitwright.model.diagnosis import Conclusion
+from fitwright.model.model import Predictor
+from fitwright.verbs.diagnose import giveaways
+from fitwright.verbs.diagnose.inquiry import Inquiry, Suspect
+from fitwright.verbs.diagnose.lab import Trial, laboratory
+from fitwright.verbs.diagnose.lone import shortlist
+from fitwright.verbs.diagnose.steering import Steering
+from fitwright.verbs.diagnose.subject import Fit, Rivals, scored_rows
+from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject, step_of
+from fitwright.verbs.search.assembly import Found
+from fitwright.verbs.search.problem import Problem
+
+PROBE_ROWS, MOST_HELD_OUT_CELLS = 4000, 100_000
+# Shares of the budget: to read a search's fits, to check test rows, to try a named method's rivals.
+READING, TESTING, TRYING = 0.015, 0.06, 0.15
+
+
+@dataclass(frozen=True)
+class Watch:
+    problem: Problem  # without the columns that restate the target
+    blank: RecipeSubject  # the model that is yet to be found
+    inquiry: Inquiry
+    budget: Budget
+
+    @staticmethod
+    def before_search(problem: Problem, data: Any, test: Sheet | None, budget: Budget) -> "Watch":
+        inquiry, (case, lesson) = Inquiry(), case_of(problem, test)
+        lones = shortlist(case)
+        restating = giveaways.restatements(case, lones)
+        if 0 < len(restating) < len(problem.schema.inputs):
+            inquiry.add([found := giveaways.exclusion(restating)])
+            log.warning("Leaving out %s: the target under another name.", listing(found.columns))
+            problem = problem.recast(dict.fromkeys(found.columns, "leak"))
+            case, lesson = case_of(problem, test)
+            lones = shortlist(case)
+        path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+        blank = RecipeSubject(case, lesson, ModelMaker(problem.request, path), ())
+        if problem.request.options.diagnose:
+            with laboratory(case, Budget(max(2, 0.1 * budget.seconds))) as lab:
+                lab.limit(PROBE_ROWS)
+                inquiry.ask_about_leaks(lab, Suspect(blank, blank.probe, Rivals(), True), lones)
+        return Watch(problem, blank, inquiry, budget)
+
+    @property
+    def seconds_needed(self) -> float:
+        request = self.problem.request
+        share = TRYING if request.method_names else READING
+        share += TESTING * bool(len(self.blank.case.test))
+        return share * self.budget.seconds * request.options.diagnose
+
+    @cached_property
+    def _steering(self) -> Steering:
+        return Steering(lambda run: Trial(self.blank.case, *self._candidate(run)))
+
+    def advise(self, runs: Sequence[Run]) -> Choice | None:
+        return self._steering(runs)
+
+    def after_search(self, found: Found) -> Conclusion | None:
+        problem, budget, model = self.problem, self.budget, found.model
+        if not problem.request.options.diagnose:
+            return self.inquiry.concluded() if self.inquiry.answers else None
+        self.inquiry.add(self._steering.findings)
+        is_open = not problem.request.method_names
+        subject = replace(self.blank, steps=model.recipe.steps, is_settled=is_open)
+        seconds = model.leaderboard[0].fit_seconds * 2 / len(problem.validation.lessons)
+        fits = self._fits(
+            subject, found.held_out, seconds, lambda x: model.calibration(found.first_fold(x))
+        )
+        allowed = min(budget.left - 0.2, max(TRYING * budget.seconds, self.seconds_needed))
+        with laboratory(subject.case, Budget(max(allowed, 0.01))) as lab:
+            if is_open:
+                candidates = dict(map(self._candidate, found.runs))
+                for known, its_fits in (*candidates.items(), (subject, fits)):
+                    lab.remember(known, its_fits)
+                rivals = Rivals(list(candidates))
+            else:
+                rivals, rows = subject.rivals(max(allowed, 1)), affordable_rows(problem, allowed)
+                if len(problem.train) <= rows and lab.affords(seconds, 0.2):
+                    lab.folds = [fit.fold for fit in fits]
+                    lab.remember(subject, fits)
+                else:
+                    lab.limit(rows)
+                    lab.pace(subject)
+            suspect = Suspect(
+                subject, subject.probe, rivals, True, subject.predicting(model.outputs)
+            )
+            return self.inquiry.ask_about_the_model(lab, suspect)
+
+    def _candidate(self, run: Run) -> tuple[RecipeSubject, tuple[Fit, ...]]:
+        subject = self.blank.having(step_of(run.method.name, **changed(run.options)))
+        return subject, self._fits(subject, run.unflattered, 0, lambda x: run.best.first_fold(x))
+
+    def _fits(
+        self, subject: RecipeSubject, held_out: Matrix, seconds: float, first_fold: Predictor
+    ) -> tuple[Fit, ...]:
+        """A search keeps every fold's predictions, but only the first fold's model."""
+        folds, predict = subject.case.folds, subject.predicting(first_fold)
+        every = 1 + held_out.size // MOST_HELD_OUT_CELLS if len(held_out) > 3000 else 1
+        every = min(every, len(held_out) // 1500 or 1)
+        parts = np.split(held_out, np.cumsum([len(fold.valid) for fold in folds])[:-1])
+        fits = [
+            Fit(thinned(f, every), part[::every], seconds, None, None)
+            for f, part in zip(folds, parts, strict=True)
+        ]
+        fits[0] = replace(
+            fits[0], predict_training=lambda: predict(scored_rows(folds[0]), {}), predict=predict
+        )
+        return tuple(fits)

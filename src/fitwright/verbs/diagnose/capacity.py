@@ -1,0 +1,214 @@
+"""Does the model fit its training rows too badly, or too well?
+
+A variant or a rival that lowers the held-out loss has cured something. What it did to the training
+loss says which fault that was.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fitwright.model.diagnosis import Experiment, Finding, Picture, Remedy
+from fitwright.report.blocks import percent, rough
+from fitwright.verbs.diagnose.curves import Halving
+from fitwright.verbs.diagnose.evidence import MATERIAL, Answer, bars, is_proven
+from fitwright.verbs.diagnose.lab import Lab, Trial
+from fitwright.verbs.diagnose.variations import PROMISING, Variations, leader
+
+LOWER = 0.95  # a training loss counts as lower from here
+FAMILY_TIE = 1.04  # within this, a remedy that keeps the user's kind of model is preferred
+ALIGNED = ("log_loss", "rmse", "mse", "rmsle", "r2")  # metrics that rank models as the loss does
+
+_SENTENCES = {
+    "optimization": "Training stops short of what this model can do. With {changes}, it fits even "
+    "its training rows better ({training}).",
+    "overfitting": "The model learns noise in its training rows. With {changes}, unseen rows are "
+    "predicted better, though training rows are not ({training}).",
+    "model-bias": "The model is too limited for this data. With {changes}, training rows are "
+    "fitted better ({training}), and the gain holds on unseen rows.",
+}
+
+
+@dataclass(frozen=True)
+class Cure:
+    """A trial, judged against the model as it is."""
+
+    base: Trial
+    trial: Trial
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        return self.trial.against(self.base, f"The same folds, with {self.trial.subject.changes}.")
+
+    @cached_property
+    def remedy(self) -> Remedy:
+        case, subject, scores = self.base.case, self.trial.subject, None
+        if case.metric.name != "log_loss":
+            before, after = (case.score(each.rows, each.predicted) for each in self._pair)
+            scores = case.metric.name, before, after
+        return Remedy(f"Fit it with {subject.changes}.", subject.code, self.experiment, scores)
+
+    @property
+    def ratio(self) -> float:
+        """Below 1 if it is better by the user's metric."""
+        metric = self.base.case.metric
+        if metric.name in ALIGNED or not self.remedy.scores:
+            return self.trial.ratio_to(self.base)
+        _, before, after = self.remedy.scores
+        return 1 + (after - before) / (abs(before) or 1) * (-1 if metric.higher_is_better else 1)
+
+    @property
+    def is_proven(self) -> bool:
+        return is_proven(self.experiment) and not self.ratio >= 1
+
+    @property
+    def is_safe(self) -> bool:
+        """It was picked from several, so about a standard error of its gain may be luck."""
+        luck = (self.experiment.gain - self.experiment.low) / 2
+        return self.is_proven and self.experiment.gain >= MATERIAL + min(luck, MATERIAL)
+
+    @property
+    def picture(self) -> Picture:
+        return bars(
+            self.base.case.measure.capitalize(),
+            ("as it is", self.trial.subject.changes),
+            training_rows=[each.training_loss for each in self._pair],
+            unseen_rows=[each.loss for each in self._pair],
+        )
+
+    def finding(self, kind: str, sentence: str, is_fault: bool = False) -> Finding:
+        return Finding(kind, sentence, is_fault, self.experiment, self.picture, self.remedy)
+
+    @property
+    def _pair(self) -> tuple[Trial, Trial]:
+        return self.base.beside(self.trial), self.trial.beside(self.base)
+
+
+@dataclass(frozen=True)
+class Capacity:
+    lab: Lab
+    tried: Variations
+
+    def answers(self) -> Iterator[Answer]:
+        answers = list(self._by_kind())
+        if not any(answer.finding.is_fault for answer in answers):
+            answers = list(self._starved()) or answers
+        best, has_fault = self._best, any(answer.finding.is_fault for answer in answers)
+        for answer in answers:
+            yield replace(answer, repair=(best.trial.subject, best.remedy) if best else None)
+        if best and all(answer.finding.remedy != best.remedy for answer in answers):
+            gain = f"With {best.trial.subject.changes}, {best.experiment.measure} falls by "
+            gain += percent(best.experiment.gain)
+            ending = ", which is the best remedy tried." if has_fault else _NO_FAULT
+            yield Answer(best.finding("better-model", gain + ending))
+
+    @property
+    def doubt(self) -> str:
+        """Why the lack of a fault would not show health, if it would not."""
+        for cure in self._cures.values():
+            if (experiment := cure.experiment).gain >= 1.5 * MATERIAL and experiment.low <= 0:
+                return (
+                    f"With {cure.trial.subject.changes}, {experiment.measure} fell by "
+                    f"{percent(experiment.gain)}, but on these rows that could be chance."
+                )
+        return "" if self.tried.is_complete else "There was too little time to try other models."
+
+    @cached_property
+    def _cures(self) -> dict[str, Cure]:
+        """For each fault, the trial that best shows it."""
+        tried, base = self.tried, self.tried.base
+        cures: dict[str, Cure] = {}
+        cured = {
+            trial: self._cured_by(trial, way)
+            for way, trials in (*tried.variants.items(), ("rival", tried.rivals))
+            for trial in trials
+            if trial.ratio_to(base) < PROMISING
+        }
+        for kind in _SENTENCES:
+            trials = [trial for trial in cured if cured[trial] == kind]
+            own = leader((trial for trial in trials if trial in tried.own), base)
+            # A change within the family is the cleaner proof, unless an earlier fault blurs it.
+            if own and Cure(base, own).is_proven and not any(c.is_proven for c in cures.values()):
+                cures[kind] = Cure(base, own)
+            elif best := leader(trials, base):
+                cures[kind] = Cure(base, best)
+        return cures
+
+    def _cured_by(self, trial: Trial, way: str) -> str | None:
+        tried, base = self.tried, self.tried.base
+        fits_better = trial.training_loss < LOWER * base.training_loss
+        if way in ("richer", "rival"):
+            return "model-bias" if fits_better and not tried.fits_closely else None
+        if fits_better and (way == "optimiser" or base.subject.by_gradient):
+            return "optimization"
+        # A machine that has memorised its rows can get probabilities that hide it even from them.
+        is_hidden = way == "smaller" and tried.learned_nothing and base.subject.recalibrates
+        is_low = base.training_loss < tried.floor
+        return (
+            "overfitting" if is_low or is_hidden or (way == "smaller" and not fits_better) else None
+        )
+
+    def _by_kind(self) -> Iterator[Answer]:
+        base, earlier = self.tried.base, None
+        for kind, cure in self._cures.items():
+            cost = base.loss * cure.experiment.gain
+            if earlier and kind == "model-bias":  # only what the earlier remedy leaves is bias
+                left = Cure(earlier.trial, cure.trial)
+                if base.training_loss < self.tried.floor or not left.is_safe:
+                    continue
+                # An earlier fault would hobble a richer model too, so it counts double.
+                cost = (left.experiment.before - left.experiment.after) / 2
+            if cure.is_proven and self._best:
+                pair = (rough(trial.training_loss) for trial in (base, cure.trial))
+                training = f"{base.case.measure} goes from {' to '.join(pair)}"
+                sentence = _SENTENCES[kind].format(
+                    changes=cure.trial.subject.changes, training=training
+                )
+                yield Answer(cure.finding(kind, sentence, is_fault=True), cost)
+                earlier = cure if not earlier or cure.ratio < earlier.ratio else earlier
+            elif cure.experiment.low > 0:
+                but = (
+                    "that is too little"
+                    if cure.ratio < 1
+                    else f"{base.case.metric.name} is no better"
+                )
+                sentence = (
+                    f"With {cure.trial.subject.changes}, {base.case.measure} falls by "
+                    f"{percent(cure.experiment.gain)}. It hints at {kind.replace('-', ' ')}, but "
+                    f"{but}."
+                )
+                yield Answer(cure.finding("small-gain", sentence))
+
+    def _starved(self) -> Iterator[Answer]:
+        """Overfitting that constraints or more rows relieve, and that only another model cures."""
+        base, best = self.tried.base, self._best
+        if base.subject.is_ensemble or not self.tried.fits_closely or not best:
+            return
+        relief = (cure := self._cures.get("overfitting")) and cure.experiment
+        if not (relief and relief.low > 0) and (halving := Halving.of(self.lab, base)):
+            relief = halving.experiment
+        if relief and relief.low > 0 and best.experiment.gain > 2 * MATERIAL:
+            sentence = (
+                f"The model memorises its training rows: {base.case.measure} is "
+                f"{rough(base.training_loss)} on those, and {rough(base.loss)} on unseen rows."
+            )
+            finding = replace(best.finding("overfitting", sentence, True), experiment=relief)
+            yield Answer(finding, base.loss * best.experiment.gain)
+
+    @cached_property
+    def _best(self) -> Cure | None:
+        tried = self.tried
+        cures = [Cure(tried.base, t) for t in tried.trials if t.ratio_to(tried.base) < 1 - MATERIAL]
+
+        def rank(cure: Cure) -> tuple[int, float]:
+            is_aligned = tried.base.case.metric.name in ALIGNED
+            tie = FAMILY_TIE if is_aligned and cure.trial in tried.rivals else 1
+            return -len(cure.trial.fits), cure.ratio * tie
+
+        return next((cure for cure in sorted(cures, key=rank) if cure.is_safe), None)
+
+
+_NO_FAULT = (
+    ". That is no fault in this model, which fits its training rows well and gains little from "
+    "constraints."
+)

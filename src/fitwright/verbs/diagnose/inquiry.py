@@ -1,0 +1,177 @@
+"""The questions in order, and the verdict."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fitwright.core.errors import FitwrightError
+from fitwright.core.options import option
+from fitwright.data.schema import Kind
+from fitwright.model.diagnosis import Conclusion, Finding
+from fitwright.report.blocks import rough
+from fitwright.verbs.diagnose import giveaways, remarks
+from fitwright.verbs.diagnose.capacity import Capacity
+from fitwright.verbs.diagnose.crossings import Crossings
+from fitwright.verbs.diagnose.curves import curve_findings
+from fitwright.verbs.diagnose.evidence import Answer, Repair
+from fitwright.verbs.diagnose.exposure import Exposure
+from fitwright.verbs.diagnose.flattery import flattery_of
+from fitwright.verbs.diagnose.handed import as_handed_over
+from fitwright.verbs.diagnose.lab import Lab, Trial
+from fitwright.verbs.diagnose.lone import Lone, shortlist
+from fitwright.verbs.diagnose.mismatch import mismatch
+from fitwright.verbs.diagnose.subject import Predict, Rivals, Subject
+from fitwright.verbs.diagnose.variations import Variations, leader, vary
+
+# Held out, to call a model healthy.
+FEWEST_ROWS, FEWEST_GROUPS, FEWEST_OF_OTHER_CLASSES = 80, 10, 8
+
+
+@dataclass(frozen=True)
+class DiagnoseOptions:
+    trust: tuple[str, ...] = option((), "Columns that are known before the target, and so no leak.")
+    kinds: dict[str, Kind] = option({}, "Column kinds to use instead of those inferred.")
+    folds: int = option(4, "Validation folds.", ge=2, le=100)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """The model in question, with those that help to judge it."""
+
+    subject: Subject
+    probe: Subject  # a quick, flexible model, for questions about the data
+    rivals: Rivals
+    uses_probe: bool = False  # in the subject's place, for experiments on leaks and mismatch
+    deployed: Predict | None = None  # what predicts the test rows, if not the folds' models
+
+    @property
+    def stand_in(self) -> Subject:
+        return self.probe if self.uses_probe else self.subject
+
+    def without(self, columns: Sequence[str]) -> "Suspect":
+        subject, probe = self.subject.without(columns), self.probe.without(columns)
+        return replace(self, subject=subject, probe=probe, rivals=self.rivals.without(columns))
+
+
+@dataclass
+class Inquiry:
+    """`answers` fills up as the questions are asked."""
+
+    answers: list[Answer] = field(default_factory=list)
+    leaks: tuple[str, ...] = ()  # columns that give the target away
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        self.answers += map(Answer, findings)
+
+    def ask_about_leaks(self, lab: Lab, suspect: Suspect, lones: Sequence[Lone]) -> None:
+        """Groups come first: within one, any column can seem to give the target away."""
+        case, subject = lab.case, suspect.subject
+        who = "a quick model" if suspect.uses_probe else "the model"
+        if not len(given := np.setdiff1d(case.folds[0].valid, case.train)):  # else the user's split
+            self.add(found := list(Crossings(lab, suspect.stand_in, who).undeclared()))
+            if hidden := [name for each in found if each.is_fault for name in each.columns]:
+                lab.regroup(hidden[0])
+                lones = shortlist(lab.case)
+        if leak := giveaways.leaking_columns(lab, subject, suspect.stand_in, suspect.probe, lones):
+            self.leaks = leak.columns
+            repair = (subject.without(self.leaks), leak.remedy) if leak.remedy else None
+            self.answers.append(Answer(leak, repair=repair))
+        crossings = Crossings(lab, suspect.stand_in.without(self.leaks), who)
+        self.add([*crossings.into(case.test, "test"), *crossings.into(given, "validation")])
+
+    def ask_about_the_model(self, lab: Lab, suspect: Suspect) -> Conclusion:
+        case = lab.case
+        if not (trials := lab.trials([suspect.subject], 2, 0.3)):
+            return self._without_a_fit(lab.errors.get(suspect.subject))
+        tried = vary(lab, trials[0], suspect.rivals)
+        base, capacity = tried.base, Capacity(lab, tried)
+        self.answers += capacity.answers()
+        if base.fits[0].predict:  # else its training diverged
+            if case.given and not any(answer.finding.kind == "leakage" for answer in self.answers):
+                self.answers += as_handed_over(base)
+            if len(case.test):
+                exposure = Exposure(lab, base, _deployed(suspect, base))
+                self.answers += mismatch(exposure, suspect.stand_in)
+        self.add(self._remarks(lab, tried))
+        return self.concluded(capacity.doubt or _too_few(base), _health(tried))
+
+    def concluded(self, doubt: str = "", health: str = "") -> Conclusion:
+        notes = [answer.finding for answer in self.answers if not answer.finding.is_fault]
+        if not (faults := [answer.finding for answer in self._faults]):
+            return Conclusion("inconclusive" if doubt else "healthy", doubt or health, tuple(notes))
+        remedy = self.repair[1] if self.repair else None
+        return Conclusion(faults[0].kind, faults[0].sentence, (*faults, *notes), remedy)
+
+    @property
+    def repair(self) -> Repair | None:
+        """For the costliest fault that has one. Later faults' repairs leave out any leak too."""
+        faults = sorted(self._faults, key=lambda answer: answer.finding.kind == "leakage")
+        return next((answer.repair for answer in faults if answer.repair), None)
+
+    @property
+    def _faults(self) -> list[Answer]:
+        """A leak comes first whatever it costs, since it falsifies every other figure."""
+        faults = (answer for answer in self.answers if answer.finding.is_fault)
+        return sorted(faults, key=lambda answer: (answer.finding.kind != "leakage", -answer.cost))
+
+    def _remarks(self, lab: Lab, tried: Variations) -> Iterator[Finding]:
+        base, case = tried.base, lab.case
+        yield from remarks.negative_r2(case, base.rows, base.predicted, "held-out")
+        yield from remarks.imbalance(base)
+        yield from remarks.weak_segments(base)
+        yield from remarks.wrong_labels(leader([base, *tried.trials], base) or base)
+        yield from curve_findings(lab, base)
+        if not any(answer.finding.kind == "flattery" for answer in self.answers):
+            yield from flattery_of([base, *tried.trials])
+        if (used := len(lab.folds[0].train)) < len(case.folds[0].train):
+            yield Finding(
+                "sample",
+                f"To fit the time, each experiment trained on {used:,} of the {len(case.train):,} "
+                "rows. That overstates overfitting; more time uses more rows.",
+            )
+
+    def _without_a_fit(self, error: Exception | None) -> Conclusion:
+        if error is None or isinstance(error, TimeoutError):
+            return self.concluded("The model could not be trained even once in the time given.")
+        cause = f"{type(error).__name__}: {error}"
+        raise FitwrightError(f"The model cannot be fitted on these rows. {cause}") from error
+
+
+def _deployed(suspect: Suspect, base: Trial) -> list[Predict]:
+    """With an order, only the latest fold's model is nearly as fresh as the real one."""
+    models = [suspect.deployed] if suspect.deployed else [f.predict for f in base.fits if f.predict]
+    return models if base.case.splitter.times is None else models[:1]
+
+
+def _too_few(base: Trial) -> str:
+    case = base.case
+    fewest, what = (FEWEST_GROUPS, "groups") if case.splitter.grouped else (FEWEST_ROWS, "rows")
+    if (count := len(np.unique(case.splitter.units[base.rows]))) < fewest:
+        return f"{count} held-out {what} are too few to rule out a fault."
+    if case.has_one_label:
+        others = len(base.rows) - np.bincount(case.classes[base.rows]).max()
+        if others < FEWEST_OF_OTHER_CLASSES:
+            return (
+                f"{others} held-out rows outside the commonest class are too few to rule out a "
+                "fault."
+            )
+    return ""
+
+
+def _health(tried: Variations) -> str:
+    base, count = tried.base, len(tried.trials)
+    opening = (
+        f"No fault shows against {count} other settings and models"
+        if count > 1
+        else "No fault shows"
+    )
+    if tried.learned_nothing:
+        return (
+            f"{opening}, but the model hardly beats the average: these columns say little about "
+            "the target."
+        )
+    return (
+        f"{opening}. The {base.case.measure} that remains, {rough(base.loss)}, is noise or needs "
+        "more data."
+    )
