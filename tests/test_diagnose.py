@@ -219,6 +219,8 @@ def test_a_fitted_search_is_examined_through_its_winner_and_its_luck():
     search = GridSearchCV(Ridge(), {"alpha": [0.1, 1, 10]}).fit(inputs(TRAIN), TRAIN.y)
     found = fw.diagnose(search, TRAIN, "y")
     assert found.verdict == "healthy" and note(found, "flattery").figures["candidates"] == 3
+    search = GridSearchCV(Ridge(), {"alpha": [1e4, 1e5]}).fit(inputs(TRAIN), TRAIN.y)
+    assert_code_gives_the_repair(fw.diagnose(search, TRAIN, "y"), search, TRAIN)
 
 
 @pytest.mark.parametrize(
@@ -273,3 +275,10 @@ def test_a_report_keeps_the_users_text_as_text():
     found = fw.diagnose(Ridge(), rows, "y")
     assert "<b>x" not in found.to_html() and "\x1b" not in str(found)
     assert json.loads(found.to_json())["verdict"] == "leakage"
+
+
+def test_several_targets():
+    rows = CURVED.assign(y=CURVED.y > 2, z=CURVED.a + CURVED.e > 0)
+    found = fw.diagnose(DecisionTreeClassifier(max_depth=1), rows, ["y", "z"])
+    assert found.verdict == "model-bias"
+    assert (found.repaired.predict(rows[list("abcde")]) == rows[["y", "z"]]).mean(axis=None) > 0.85

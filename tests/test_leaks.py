@@ -11,6 +11,7 @@ from cases import measurements
 
 TRAIN, TEST = measurements(), measurements(seed=1)
 NOISE = np.random.default_rng(9).normal(size=len(TRAIN))
+HOUR = np.arange(len(TRAIN)) % 24
 LEFT = TRAIN.y > 1
 NEAREST = KNeighborsRegressor(1)
 
@@ -55,6 +56,8 @@ def test_the_scikit_learn_wrappers_warn_of_what_they_leave_out():
 STRONG = {
     "a cause of an amount": (TRAIN.y + 10 * NOISE, NOISE),
     "a cause of a class": (TRAIN.y + 6 * NOISE > 0, NOISE),
+    "a tariff": (3 + 12 * NOISE + TRAIN.e, NOISE),
+    "a daily rhythm": (TRAIN.y + 6 * np.sin(HOUR / 2), HOUR),
     "the only cause": (TRAIN.e / 4 + NOISE, NOISE),
 }
 
@@ -62,7 +65,7 @@ STRONG = {
 @pytest.mark.parametrize("name", STRONG)
 def test_a_strong_cause_is_neither_dropped_nor_accused(name):
     model = fitted(*STRONG[name])
-    assert "extra" in inputs_of(model) and model.diagnosis.verdict == "healthy"
+    assert "extra" in inputs_of(model) and model.diagnosis.verdict != "leakage"
 
 
 @pytest.mark.parametrize("noise", [0.1, 0.7])
@@ -83,7 +86,11 @@ def test_the_parts_of_a_total_are_accused():
 def test_yesterdays_value_of_a_series_is_kept():
     walk = np.arange(801) + np.random.default_rng(0).normal(size=801).cumsum()
     rows = TRAIN.assign(y=walk[1:], last=walk[:-1], day=range(800))
-    assert "last" in inputs_of(fw.fit(rows, "y", method="ridge", order="day"))
+    for order in ("day", None):
+        model = fw.fit(
+            rows if order else rows.drop(columns="day"), "y", method="ridge", order=order
+        )
+        assert "last" in inputs_of(model) and model.diagnosis.verdict != "leakage"
 
 
 def test_the_repair_works_where_the_leak_is_absent():
@@ -137,3 +144,27 @@ def test_a_model_that_was_fitted_on_the_test_rows():
 def test_fit_checks_a_validation_set_too():
     model = fw.fit(TRAIN, "y", method="knn", valid=pd.concat([TRAIN[:100], TEST[:100]]))
     assert "validation rows are copies" in model.diagnosis.summary
+
+
+def test_a_rate_and_a_size_are_accused():
+    rows = TRAIN.assign(y=np.exp(TRAIN.y / 3), size=np.exp(NOISE)).eval("rate = y / size")
+    found = fw.diagnose(KNeighborsRegressor(), rows, "y")
+    assert any(finding.columns == ("rate", "size") for finding in found.findings)
+
+
+def test_target_encoding_before_the_split_is_accused_but_an_outside_estimate_is_not():
+    shop = np.arange(800) // 4
+    rows = TRAIN.assign(y=TRAIN.y + NOISE[shop])
+    encoded = rows.assign(extra=rows.y.groupby(shop).transform("mean"))
+    assert "includes each row's own" in fw.diagnose(Ridge(), encoded, "y").summary
+    assert fw.diagnose(Ridge(), rows.assign(extra=NOISE[shop]), "y").verdict == "healthy"
+
+
+def test_copies_with_a_little_noise():
+    test = pd.concat([TRAIN[:200] + 0.002 * NOISE[:200, None], TEST[:200]])
+    assert "near copies" in fw.diagnose(NEAREST, TRAIN, "y", test=test).summary
+
+
+def test_a_copy_of_one_of_several_targets_is_left_out():
+    rows = TRAIN.assign(y=LEFT, z=TRAIN.a > 0, w=NOISE > 0, extra=NOISE > 0)
+    assert "extra" not in inputs_of(fw.fit(rows, ["y", "z", "w"], method="logistic"))

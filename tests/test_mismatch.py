@@ -3,8 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 import fitwright as fw
@@ -71,6 +74,7 @@ def test_a_shift_in_an_ignored_column_is_only_a_note(is_labelled):
 def test_rows_that_the_estimator_refuses_are_a_mismatch():
     found = fw.diagnose(Ridge(), TRAIN, "y", test=TEST.assign(a=np.nan))
     assert found.verdict == "mismatch" and "cannot predict" in found.summary
+    assert np.isfinite(found.repaired.predict(inputs(TEST).assign(a=np.nan))).all()
 
 
 def test_the_costliest_of_two_faults_is_the_verdict():
@@ -96,4 +100,35 @@ def test_a_model_is_adjusted_to_new_shares_and_survives_a_file(tmp_path):
 
 def test_a_model_given_other_rows_than_its_own():
     model = fw.fit(TRAIN, "y", method="ridge")
-    assert "other data" in fw.diagnose(model, TEST.assign(y=-TEST.y)).summary
+    assert "other rows" in fw.diagnose(model, TEST.assign(y=-TEST.y)).summary
+
+
+def test_without_labels_a_shift_that_may_be_harmless_gets_no_repair():
+    found = fw.diagnose(
+        Ridge(), TRAIN.assign(y=TRAIN.y + 2 * TRAIN.e), "y", test=inputs(TEST).assign(e=TEST.e + 3)
+    )
+    assert "only labels can say" in found.summary and found.repaired is None
+
+
+def test_a_few_codes_for_missing_are_found_without_labels():
+    test = inputs(TEST).assign(a=TEST.a.mask(TEST.index % 40 == 0, -999))
+    assert "such as -999" in fw.diagnose(Ridge(), TRAIN, "y", test=test).summary
+
+
+def test_weights_on_the_training_side_alone_are_no_shift():
+    rows = CLASSES.assign(w=np.where(CLASSES.y, 6, 1))
+    found = fw.diagnose(LogisticRegression(), rows, "y", weight="w", test=inputs(MANY))
+    assert found.verdict == "healthy"
+
+
+@pytest.mark.parametrize("unknown", ["ignore", "error"])
+def test_levels_are_compared_as_the_estimator_spells_them(unknown):
+    train, test = (rows.assign(a=np.where(rows.a > 0, "high", "low")) for rows in (TRAIN, TEST))
+    train.loc[0, "a"] = "once"
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown=unknown), ["a"]), remainder="passthrough"
+    )
+    model = make_pipeline(encoder, Ridge()).fit(inputs(train), train.y)
+    assert fw.diagnose(model, train, "y", test=test).verdict == "healthy"
+    found = fw.diagnose(model, train, "y", test=test.assign(a=test.a.str.upper()))
+    assert (found.verdict, found.findings[0].columns) == ("mismatch", ("a",))

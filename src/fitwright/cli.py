@@ -231,6 +231,8 @@ def diagnose(
     _print(found, as_json, output)
     if repaired and found.repaired:
         log.info("Wrote %s.", found.repaired.save(repaired))
+        if found.verdict == "mismatch" and found.remedy != found.findings[0].remedy:
+            log.warning("It does not cure the mismatch, whose remedy lies in the data.")
     elif repaired:
         log.warning("No remedy gives a better model, so %s was not written.", repaired)
     if check and found.is_fault:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fitwright.data.dataset import Dataset, labelled
+from fitwright.data.dataset import Dataset, labelled, read_weights
 from fitwright.data.reading import open_source
 from fitwright.data.sampling import gather
 from fitwright.data.source import Sheet
@@ -65,6 +65,7 @@ def case_of(problem: Problem, test: Sheet | None) -> tuple[Case, Lesson]:
         train=np.arange(len(problem.train)),
         test=np.arange(known, len(lesson)),
         is_test_labelled=is_labelled,
+        is_test_weighted=bool(test and request.weight and test.find(request.weight)),
         table=table,
         seed=request.seed,
     )
@@ -73,14 +74,17 @@ def case_of(problem: Problem, test: Sheet | None) -> tuple[Case, Lesson]:
 
 def _test_rows(problem: Problem, sheet: Sheet) -> tuple[Dataset, bool]:
     """The labelled rows or, if those are few, all rows without their labels."""
-    schema, target, weight = problem.schema, problem.target, problem.request.weight
+    schema, target = problem.schema, problem.target
+    weight = problem.request.weight and sheet.find(problem.request.weight)
     inputs = {column.name for column in schema.inputs}
     if all(sheet.find(name) not in (None, *inputs) for name in target.names):
-        rows, y, weights = labelled(sheet, target, weight and sheet.find(weight))
+        rows, y, weights = labelled(sheet, target, weight)
         if len(rows) >= min(ENOUGH_LABELS, len(sheet) / 2):
             return Dataset(schema.read(rows), y, weights, rows), True
+    weights = read_weights(sheet, weight) if weight else np.ones(len(sheet))
+    sheet = sheet.take(np.flatnonzero(weights))
     y = np.zeros((len(sheet), target.outputs), problem.train.y.dtype)
-    return Dataset(schema.read(sheet), y, np.ones(len(sheet)), sheet), False
+    return Dataset(schema.read(sheet), y, weights[weights > 0], sheet), False
 
 
 def affordable_rows(problem: Problem, seconds: float) -> int:

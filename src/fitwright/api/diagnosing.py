@@ -14,7 +14,6 @@ from fitwright.core import options as checked
 from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
-from fitwright.core.method import Choice
 from fitwright.core.progress import log, quiet
 from fitwright.data.reading import WithTarget
 from fitwright.data.schema import Features
@@ -126,36 +125,13 @@ def _for_a_model(
         raise FitwrightError(
             f"This model predicts {', '.join(recipe.target)}. Leave the target out."
         )
-    request = replace(asked, target=recipe.target).using(recipe, {"max_rows": None, **options})
+    request = replace(asked, seed=asked.seed or recipe.seed, target=recipe.target).using(
+        recipe, {"max_rows": None, **options}
+    )
     problem = pose(data, None, request, budget.seconds, is_timed=True)
     case, lesson = case_of(problem, read_test(WithTarget.if_pair(test, recipe.target), problem))
     case = replace(case, given=_as_given(model, case))
-    unused = tuple(c.name for c in problem.schema.columns if c.kind == "dropped")
-    reading = checked.changed(request.reading)
-
-    def refit(choice: Choice | None, dropped: tuple[str, ...]) -> Model:
-        settings = {**recipe.options, "kinds": recipe.kinds, **reading, "diagnose": False}
-        roles: Any = {"group": request.group, "order": request.order, "weight": request.weight}
-        with quiet():
-            return fit(
-                data,
-                recipe.target,
-                task=recipe.task,
-                method=choice or recipe,
-                time=max(budget.seconds, 10),
-                metric=request.metric,
-                drop=(*unused, *dropped),
-                seed=request.seed,
-                options=settings,
-                **roles,
-            )
-
-    paths = (
-        os.fspath(each) if isinstance(each, str | os.PathLike) else None for each in (data, given)
-    )
-    maker = ModelMaker(
-        replace(problem.request, drop=unused), next(paths), next(paths) or "MODEL.fw", model, refit
-    )
+    maker = ModelMaker(problem, data, None, given, model, quiet()(fit))
     subject = RecipeSubject(case, lesson, maker, recipe.steps)
     if model.record.conclusion:  # only the fit knew how many candidates it chose among
         inquiry.add(f for f in model.record.conclusion.findings if f.kind == "flattery")

@@ -70,7 +70,7 @@ def fit(
     problem = pose(data, valid, request.using(method, options or {}), budget.seconds)
     # The test rows are read before the search, so that a mistake there cannot cost a model.
     test = WithTarget.if_pair(test, problem.target.names)
-    watch = Watch.before_search(problem, data, read_test(test, problem), budget)
+    watch = Watch.before_search(problem, data, valid, read_test(test, problem), budget)
     problem = watch.problem
     answers: list[tuple[Features, Matrix, Array]] = []
     if test is not None:

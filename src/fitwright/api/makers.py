@@ -1,18 +1,25 @@
 """How a user would make a remedied Fitwright model: the command or code, and its result."""
 
+import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fitwright.core.arrays import Array
+from fitwright.core.errors import FitwrightError
 from fitwright.core.method import Choice
 from fitwright.core.options import changed
+from fitwright.data.kinds import infer_column
 from fitwright.model.model import Model
 from fitwright.verbs.diagnose.subjects.dials import spelled
 from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject
-from fitwright.verbs.search.request import Request
+from fitwright.verbs.search.problem import Problem
+
+ROWS_INFERRED = 5000
 
 
 def choice_of(subject: RecipeSubject) -> Choice:
@@ -20,100 +27,132 @@ def choice_of(subject: RecipeSubject) -> Choice:
 
 
 def in_python(choice: Choice) -> str:
-    return (
-        f"fw.method({choice.name!r}, {spelled(choice.options)})"
-        if choice.options
-        else repr(choice.name)
-    )
+    if not choice.options:
+        return repr(choice.name)
+    return f"fw.method({choice.name!r}, {spelled(choice.options)})"
 
 
 @dataclass(frozen=True)
 class ModelMaker:
-    """`path` is the data's, if that is a file. `refit` takes a method and columns to drop."""
+    """`data`, `given` and `valid` are as the user gave them: paths or objects."""
 
-    request: Request
-    path: str | None
-    model_path: str = "MODEL.fw"
+    problem: Problem
+    data: Any
+    valid: Any = None
+    given: Any = "MODEL.fw"
     model: Model | None = None
-    refit: Callable[[Any, tuple[str, ...]], Model] | None = None
+    fit: Callable[..., Model] | None = None
 
     def code(self, subject: RecipeSubject) -> str:
-        request = self.request
-        if subject.factors is not None:
-            if self.path is None:
-                return "fw.diagnose(model, data, test=test).repaired"
-            files = shlex.join([self.model_path, self.path])
-            return f"fitwright diagnose {files} --test TEST --repaired repaired.fw"
-        choices = (choice_of(subject),) if subject.words else request.choices
-        uses_recipe = request.recipe is not None and not subject.words
-        arguments: dict[str, Any] = {"drop": (*request.drop, *subject.ignored)}
-        options: dict[str, Any] = changed(request.reading)
-        if not uses_recipe:
-            metric = request.metric if isinstance(request.metric, str) else None
-            arguments = {
-                "target": request.target,
-                "task": request.task,
-                "metric": metric,
-            } | arguments
-            arguments |= {"group": request.group, "order": request.order, "weight": request.weight}
-            options |= changed(replace(request.options, kinds={}, folds=None, max_rows=None))
-        arguments = {name: value for name, value in arguments.items() if value}
-        if self.path is None:
-            return _call(arguments, choices, options, uses_recipe)
-        words = ["fitwright", "fit", self.path, *["--recipe", self.model_path] * uses_recipe]
-        for name, value in arguments.items():
-            for each in value if isinstance(value, tuple) else [value]:
-                words += [f"--{name}", each]
-        for choice in choices:
-            words += ["--method", choice.name]
-            options |= choice.options
-        for name, value in options.items():
-            words += ["--set", f"{name}={_as_setting(value)}"]
-        return shlex.join([*words, "-o", "repaired.fw"])
+        has_files = all(_is_path(each) for each in (self.data, self.given))
+        if subject.factors is None:
+            arguments = self._arguments(subject)
+            return self._command(arguments) if has_files else self._call(arguments)
+        if not has_files:
+            return "fw.diagnose(model, data, test=test).repaired"
+        files = shlex.join(map(os.fspath, (self.given, self.data)))
+        return f"fitwright diagnose {files} --test TEST --repaired repaired.fw"
 
     def build(self, subject: RecipeSubject) -> Model:
-        assert self.model and self.refit
+        assert self.model and self.fit
+        model = self.model
         if subject.factors is None or subject.ignored:
-            model = self.refit(
-                choice_of(subject) if subject.words and subject.factors is None else None,
-                subject.ignored,
-            )
-        else:
-            model = self.model
-        if subject.factors is None:
-            return model
-        logs = np.log(subject.factors)
-        offset = model.calibration.offset + (np.diff(logs) if model.target.outputs == 1 else logs)
-        note = (
-            "Probabilities are adjusted to other class shares than the scores here were measured "
-            "on."
+            model = self.fit(self.data, **self._arguments(subject))
+        return model if subject.factors is None else _reweighted(model, subject.factors)
+
+    def _arguments(self, subject: RecipeSubject) -> dict[str, Any]:
+        """Of `fit`, without those that would say what it knows anyway."""
+        request, schema = self.problem.request, self.problem.schema
+        options = changed(request.reading) | changed(
+            replace(request.options, kinds=self._stated_kinds, folds=None, max_rows=None)
         )
-        record = replace(model.record, notes=(*model.record.notes, note))
-        return replace(model, calibration=replace(model.calibration, offset=offset), record=record)
+        dropped = (column.name for column in schema.columns if column.kind == "dropped")
+        arguments = {
+            "target": request.target,
+            "task": request.task,
+            "method": (choice_of(subject),)
+            if subject.is_changed
+            else request.recipe or request.choices,
+            "metric": request.metric,
+            "valid": self.valid,
+            "group": request.group,
+            "order": request.order,
+            "weight": request.weight,
+            "drop": (*dropped, *subject.ignored),
+            "seed": request.seed or None,
+            "options": options,
+        }
+        return {
+            name: value
+            for name, value in arguments.items()
+            if value is not None and not (isinstance(value, tuple | dict) and not value)
+        }
+
+    @cached_property
+    def _stated_kinds(self) -> dict[str, Any]:
+        """A recipe states every column's kind; only those that would not be inferred matter."""
+        sheet = self.problem.train.sheet
+        sheet = sheet.take(np.arange(0, len(sheet), 1 + len(sheet) // ROWS_INFERRED))
+
+        def inferred(name: str) -> str | None:
+            try:
+                return infer_column(sheet, sheet.require(name), None).kind
+            except FitwrightError:
+                return None
+
+        return {
+            n: kind for n, kind in self.problem.request.options.kinds.items() if inferred(n) != kind
+        }
+
+    def _command(self, arguments: dict[str, Any]) -> str:
+        words = ["fitwright", "fit", os.fspath(self.data), *self._flags(arguments)]
+        return shlex.join([*words, "-o", "repaired.fw"])
+
+    def _flags(self, arguments: dict[str, Any]) -> Iterator[str]:
+        options = dict(arguments.pop("options", {}))
+        for name, value in arguments.items():
+            if name == "method" and not isinstance(value, tuple):
+                yield from ("--recipe", os.fspath(self.given))
+            elif name == "method":
+                for choice in value:
+                    yield from ("--method", choice.name)
+                    options |= choice.options
+            elif name == "valid":
+                yield from ("--valid", os.fspath(value) if _is_path(value) else "VALID")
+            elif not callable(value):
+                for each in value if isinstance(value, tuple) else [value]:
+                    yield from (f"--{name}", str(each))
+        for name, value in options.items():
+            yield from ("--set", f"{name}={_as_setting(value)}")
+
+    def _call(self, arguments: dict[str, Any]) -> str:
+        def spell(name: str, value: Any) -> str:
+            if name == "method" and not isinstance(value, tuple):
+                return "model.recipe"
+            if name == "valid" or callable(value):
+                return name
+            if not isinstance(value, tuple):
+                return repr(value)
+            items = ", ".join(map(in_python if name == "method" else repr, value))
+            return items if len(value) == 1 else f"[{items}]"
+
+        pairs = (f"{name}={spell(name, value)}" for name, value in arguments.items())
+        return f"fw.fit(data, {', '.join(pairs)})"
 
 
-def _call(
-    arguments: dict[str, Any],
-    choices: tuple[Choice, ...],
-    options: dict[str, Any],
-    uses_recipe: bool,
-) -> str:
-    plain = {
-        k: (v[0] if len(v) == 1 else list(v)) if isinstance(v, tuple) else v
-        for k, v in arguments.items()
-    }
-    methods = ", ".join(map(in_python, choices))
-    method = "model.recipe" if uses_recipe else f"[{methods}]" if len(choices) > 1 else methods
-    parts = [
-        "data",
-        spelled(plain),
-        method and f"method={method}",
-        options and f"options={options}",
-    ]
-    return f"fw.fit({', '.join(map(str, filter(None, parts)))})"
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def _as_setting(value: Any) -> str:
     if isinstance(value, dict):
         return ",".join(f"{name}:{each}" for name, each in value.items())
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def _reweighted(model: Model, factors: Array) -> Model:
+    logs = np.log(factors)
+    offset = model.calibration.offset + (np.diff(logs) if model.target.outputs == 1 else logs)
+    note = "The probabilities are adjusted to other class shares than these scores were taken on."
+    record = replace(model.record, notes=(*model.record.notes, note))
+    return replace(model, calibration=replace(model.calibration, offset=offset), record=record)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -36,6 +37,8 @@ from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject
 from fitwright.verbs.search.problem import Problem, pose
 from fitwright.verbs.search.request import Request
 
+WORTH_ISOLATING = 4  # seconds; a worker takes over one to start
+
 
 def for_an_estimator(
     given: Any,
@@ -47,16 +50,18 @@ def for_an_estimator(
     inquiry: Inquiry,
 ) -> tuple[Problem, Case, Suspect]:
     estimator = getattr(given, "best_estimator_", given)
-    if anatomy.can_travel(estimator):
-        isolation.warm_up(
-            training.__name__, "sklearn.pipeline", type(anatomy.spine(estimator)[-1][1]).__module__
-        )
+    is_isolated = anatomy.can_travel(estimator) and budget.seconds > WORTH_ISOLATING
+    core_module = type(anatomy.spine(estimator)[-1][1]).__module__
+    starting = (
+        isolation.warm_up(training.__name__, "sklearn.pipeline", core_module) if is_isolated else []
+    )
     request = replace(asked, task=_task(estimator)).using(None, options)
     kinds = _unreadable_as_categories(data, request) | request.options.kinds
     request = request.deciding(kinds=kinds)
     problem = _with_numbers_kept(pose(data, None, request, budget.seconds))
     test = WithTarget.if_pair(test, problem.target.names)
     case, lesson = case_of(problem, read_test(test, problem))
+    case = replace(case, table=replace(case.table, is_literal=True))
     names, is_weighted = _input_names(estimator, problem), bool(request.weight)
     inputs = Inputs.of(
         case, [_inputs_of(each) for each in (data, test) if each is not None], names, is_weighted
@@ -72,9 +77,15 @@ def for_an_estimator(
         return inputs.reader(rows, answers, original.tilts_classes)(answers)
 
     inputs = replace(inputs, whole=on_all_rows if problem.request.options.max_rows else None)
-    original = Original(estimator, inputs)
+    name = "estimator" if estimator is given else "estimator.best_estimator_"
+    template, name, imports = anatomy.clonable(estimator, name)
+    run = isolation.in_a_process if is_isolated else isolation.OneAtATime()
+    original = Original(template, inputs, name, imports, run)
     case = replace(
-        case, keeps_copies_together=False, given=as_given if _is_fitted(estimator) else None
+        case,
+        keeps_copies_together=False,
+        refusal=original.refusal,
+        given=as_given if _is_fitted(estimator) else None,
     )
     ours = RecipeSubject(
         case,
@@ -94,6 +105,7 @@ def for_an_estimator(
         )
     if hasattr(given, "cv_results_") and (found := _flattery_of_search(case, given.cv_results_)):
         inquiry.add([found])
+    wait(starting, budget.left / 2)  # or starting would be taken for slow training
     rivals = ours.rivals(budget.seconds).without(withheld)
     return problem, case, Suspect(EstimatorSubject(original), ours.probe.without(withheld), rivals)
 
@@ -179,7 +191,8 @@ class _EstimatorMaker:
 
     def _wraps(self, subject: RecipeSubject) -> list[wraps.Wrap]:
         keys = [self.inputs.keys[name] for name in subject.ignored if name in self.inputs.keys]
-        return [wraps.ignoring(keys)] * bool(keys)
+        has_several = len(self.inputs.case.target.names) > 1
+        return [wraps.EACH_TARGET] * has_several + [wraps.ignoring(keys)] * bool(keys)
 
     def code(self, subject: RecipeSubject) -> str:
         method = in_python(choice_of(subject))

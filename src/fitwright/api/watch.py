@@ -1,6 +1,5 @@
 """The diagnosis within a fit: before the search, during it, and from the fits that it leaves."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -43,7 +42,9 @@ class Watch:
     budget: Budget
 
     @staticmethod
-    def before_search(problem: Problem, data: Any, test: Sheet | None, budget: Budget) -> "Watch":
+    def before_search(
+        problem: Problem, data: Any, valid: Any, test: Sheet | None, budget: Budget
+    ) -> "Watch":
         inquiry, (case, lesson) = Inquiry(), case_of(problem, test)
         lones = shortlist(case)
         restating = giveaways.restatements(case, lones)
@@ -53,8 +54,7 @@ class Watch:
             problem = problem.recast(dict.fromkeys(found.columns, "leak"))
             case, lesson = case_of(problem, test)
             lones = shortlist(case)
-        path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
-        blank = RecipeSubject(case, lesson, ModelMaker(problem.request, path), ())
+        blank = RecipeSubject(case, lesson, ModelMaker(problem, data, valid), ())
         if problem.request.options.diagnose:
             with laboratory(case, Budget(max(2, 0.1 * budget.seconds))) as lab:
                 lab.limit(PROBE_ROWS)
@@ -80,15 +80,16 @@ class Watch:
         if not problem.request.options.diagnose:
             return self.inquiry.concluded() if self.inquiry.answers else None
         self.inquiry.add(self._steering.findings)
-        is_open = not problem.request.method_names
-        subject = replace(self.blank, steps=model.recipe.steps, is_settled=is_open)
+        # Variants of a model that leaks would only be compared on how well they leak.
+        is_settled = not problem.request.method_names or self.inquiry.has_kept_leak
+        subject = replace(self.blank, steps=model.recipe.steps, is_settled=is_settled)
         seconds = model.leaderboard[0].fit_seconds * 2 / len(problem.validation.lessons)
         fits = self._fits(
             subject, found.held_out, seconds, lambda x: model.calibration(found.first_fold(x))
         )
         allowed = min(budget.left - 0.2, max(TRYING * budget.seconds, self.seconds_needed))
         with laboratory(subject.case, Budget(max(allowed, 0.01))) as lab:
-            if is_open:
+            if is_settled:
                 candidates = dict(map(self._candidate, found.runs))
                 for known, its_fits in (*candidates.items(), (subject, fits)):
                     lab.remember(known, its_fits)
@@ -96,7 +97,6 @@ class Watch:
             else:
                 rivals, rows = subject.rivals(max(allowed, 1)), affordable_rows(problem, allowed)
                 if len(problem.train) <= rows and lab.affords(seconds, 0.2):
-                    lab.folds = [fit.fold for fit in fits]
                     lab.remember(subject, fits)
                 else:
                     lab.limit(rows)

@@ -35,7 +35,7 @@ def labelled(sheet: Sheet, target: Target, weight: str | None) -> tuple[Sheet, M
     truth, known = target.read(sheet)
     if not known.all():
         sheet, truth = sheet.take(np.flatnonzero(known)), truth[known]
-    weights = np.ones(len(sheet)) if weight is None else _weights(sheet, weight)
+    weights = np.ones(len(sheet)) if weight is None else read_weights(sheet, weight)
     if not (counted := weights > 0).all():
         sheet, truth, weights = (
             sheet.take(np.flatnonzero(counted)),
@@ -54,7 +54,7 @@ def read_dataset(sheet: Sheet, schema: Schema, target: Target, weight: str | Non
     return Dataset(schema.read(rows), y, weights, rows)
 
 
-def _weights(sheet: Sheet, wanted: str) -> Array:
+def read_weights(sheet: Sheet, wanted: str) -> Array:
     name = sheet.require(wanted, "weight column")
     weights = read_numbers(sheet, name)
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():

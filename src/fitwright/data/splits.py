@@ -128,9 +128,9 @@ def duplicate_units(features: Features) -> Array:
     return np.where(common, count + np.arange(count), units)
 
 
-def identical_rows(features: Features, *more: Array) -> Array:
-    """The same number for rows that are equal in every input and in `more`, by chance or not."""
-    return _identical([*_columns(features, np.random.default_rng(0)), *more])
+def identical_rows(features: Features) -> Array:
+    """The same number for rows that are equal in every input, by chance or not."""
+    return _identical(_columns(features, np.random.default_rng(0)))
 
 
 def _columns(features: Features, random: np.random.Generator) -> list[Array]:

@@ -44,7 +44,7 @@ def _axes(curve: Curve) -> tuple[Axis, Axis]:
 
 
 def _line_axes(chart: Chart) -> tuple[Axis, Axis]:
-    return _axis([0, len(chart.labels) - 1], 90, 470), _axis([0, chart.most], 175, 10)
+    return _axis([0, len(chart.labels) - 1], 110, 470), _axis([0, chart.most], 175, 10)
 
 
 @cache

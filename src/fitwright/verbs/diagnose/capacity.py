@@ -16,6 +16,7 @@ from fitwright.verbs.diagnose.lab import Lab, Trial
 from fitwright.verbs.diagnose.variations import PROMISING, Variations, leader
 
 LOWER = 0.95  # a training loss counts as lower from here
+DIVERGED = 1e9  # times the baseline's loss
 FAMILY_TIE = 1.04  # within this, a remedy that keeps the user's kind of model is preferred
 ALIGNED = ("log_loss", "rmse", "mse", "rmsle", "r2")  # metrics that rank models as the loss does
 
@@ -23,7 +24,7 @@ _SENTENCES = {
     "optimization": "Training stops short of what this model can do. With {changes}, it fits even "
     "its training rows better ({training}).",
     "overfitting": "The model learns noise in its training rows. With {changes}, unseen rows are "
-    "predicted better, though training rows are not ({training}).",
+    "predicted better ({training}).",
     "model-bias": "The model is too limited for this data. With {changes}, training rows are "
     "fitted better ({training}), and the gain holds on unseen rows.",
 }
@@ -96,7 +97,8 @@ class Capacity:
         best, has_fault = self._best, any(answer.finding.is_fault for answer in answers)
         for answer in answers:
             yield replace(answer, repair=(best.trial.subject, best.remedy) if best else None)
-        if best and all(answer.finding.remedy != best.remedy for answer in answers):
+        shown = [answer.finding.remedy for answer in answers if answer.finding.is_fault]
+        if best and all(each and each.experiment.gain < best.experiment.gain for each in shown):
             gain = f"With {best.trial.subject.changes}, {best.experiment.measure} falls by "
             gain += percent(best.experiment.gain)
             ending = ", which is the best remedy tried." if has_fault else _NO_FAULT
@@ -151,16 +153,21 @@ class Capacity:
     def _by_kind(self) -> Iterator[Answer]:
         base, earlier = self.tried.base, None
         for kind, cure in self._cures.items():
-            cost = base.loss * cure.experiment.gain
+            cost, start = base.loss * cure.experiment.gain, base
             if earlier and kind == "model-bias":  # only what the earlier remedy leaves is bias
                 left = Cure(earlier.trial, cure.trial)
                 if base.training_loss < self.tried.floor or not left.is_safe:
                     continue
                 # An earlier fault would hobble a richer model too, so it counts double.
                 cost = (left.experiment.before - left.experiment.after) / 2
+                start = earlier.trial
             if cure.is_proven and self._best:
-                pair = (rough(trial.training_loss) for trial in (base, cure.trial))
-                training = f"{base.case.measure} goes from {' to '.join(pair)}"
+                pair = (rough(trial.training_loss) for trial in (start, cure.trial))
+                training = f"training {base.case.measure} goes from {' to '.join(pair)}"
+                if start is not base:
+                    training += ", once the other fault is cured"
+                elif base.loss > DIVERGED * base.baseline_loss:
+                    training = "as it is, it diverges, and the errors here are capped"
                 sentence = _SENTENCES[kind].format(
                     changes=cure.trial.subject.changes, training=training
                 )
@@ -168,7 +175,7 @@ class Capacity:
                 earlier = cure if not earlier or cure.ratio < earlier.ratio else earlier
             elif cure.experiment.low > 0:
                 but = (
-                    "that is too little"
+                    "too weakly to be a fault"
                     if cure.ratio < 1
                     else f"{base.case.metric.name} is no better"
                 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.splits import Fold, Splitter
-from fitwright.data.target import Classes, Quantity, Target
+from fitwright.data.target import Classes, Label, Quantity, Target
 from fitwright.metrics.scores import Metric, Outcome, chance_of_truth
 from fitwright.model.assessment import outcome_of
 from fitwright.model.decision import fit_decision
@@ -33,11 +33,13 @@ class Case:
     train: Rows
     test: Rows
     is_test_labelled: bool
+    is_test_weighted: bool
     table: Table
     seed: int
     # Whether the model's own score came from splits that keep copies of a row together.
     keeps_copies_together: bool = True
     given: Callable[[Rows], Matrix] | None = None  # the model as handed over, if it was fitted
+    refusal: str = ""  # why the model would refuse the test rows, if that is known beforehand
 
     @property
     def measure(self) -> str:
@@ -50,11 +52,10 @@ class Case:
         return isinstance(self.target, Classes) and len(self.target.names) == 1
 
     @cached_property
-    def class_names(self) -> list[str]:
+    def labels(self) -> list[Label]:
         """In the order of `classes`: a binary target's positive class comes second."""
         assert isinstance(self.target, Classes)
-        names = [str(label) for label in self.target.labels[0]]
-        return names[::-1] if self.target.positive == (0,) else names
+        return list(self.target.labels[0][:: -1 if self.target.positive == (0,) else 1])
 
     @cached_property
     def classes(self) -> Array:

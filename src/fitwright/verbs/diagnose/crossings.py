@@ -60,7 +60,8 @@ class Crossings:
             findings = (ask(*suspect) for suspect in suspects[:MOST_SUSPECTS])
             if finding := next(filter(None, findings), None):
                 yield finding
-        if not case.keeps_copies_together and (finding := self._by_copies()):
+        is_guarded = case.keeps_copies_together or case.table.group
+        if not is_guarded and (finding := self._by_copies()):
             yield finding
 
     def into(self, outside: Rows, name: str) -> Iterator[Finding]:
@@ -79,15 +80,19 @@ class Crossings:
             yield found
 
     @cached_property
-    def _copies(self) -> Copies:
-        return Copies(self.case)
+    def _copies(self) -> list[Copies]:
+        return list(Copies.of(self.case))
 
     def _copied(self, outside: Rows, name: str) -> Finding | None:
-        copies, what = self._copies, "are copies of training rows"
-        found = self._shared(outside, name, copies.keys, what, copies.by_chance(outside))
-        if found and found.figures["share"] >= MANY_COPIES:  # no test at all, whatever the model
-            return replace(found, kind="leakage", is_fault=True)
-        return found
+        notes = []
+        for copies in self._copies:
+            what = f"are {copies.noun} of training rows"
+            if found := self._shared(outside, name, copies.keys, what, copies.by_chance(outside)):
+                # With so many, it is no test at all, whatever the model.
+                if found.is_fault or (copies.is_exact and found.figures["share"] >= MANY_COPIES):
+                    return replace(found, kind="leakage", is_fault=True)
+                notes.append(found)
+        return notes[0] if notes else None
 
     def _shared(
         self, outside: Rows, name: str, keys: Array, what: str, by_chance: float
@@ -140,16 +145,17 @@ class Crossings:
         return _undeclared(name, experiment, f"of a new {quoted(name)}", "group", is_fault)
 
     def _by_copies(self) -> Finding | None:
-        if not self._copies.were_multiplied:
+        if not (found := next((each for each in self._copies if each.were_multiplied), None)):
             return None
-        case, copies, repeated = self.case, self._copies.keys, self._copies.repeated
+        case, copies, repeated = self.case, found.keys, found.repeated
         share = len(repeated) / len(case.train)
         firsts = repeated[np.unique(copies[repeated], return_index=True)[1]]
         held = case.some(firsts, max(1, int(0.2 * len(case.train) * len(firsts) / len(repeated))))
         rest = np.setdiff1d(case.train, held)
         experiment = self._trial(held, rest, np.isin(copies[rest], copies[held]), "their copies")
         sentence = (
-            f"{len(repeated):,} of the {len(case.train):,} training rows have a copy, which a "
+            f"{len(repeated):,} of the {len(case.train):,} training rows have {found.noun}, which "
+            "a "
             "random split would part from them"
         )
         fix = (

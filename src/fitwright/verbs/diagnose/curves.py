@@ -58,7 +58,7 @@ def _learning_curve(points: list[Trial], experiment: Experiment) -> Finding:
     )
     return Finding(
         "learning-curve",
-        f"Twice the data would {outlook}, by a power law through the learning curve.",
+        f"If the learning curve holds, twice the data would {outlook}.",
         experiment=experiment,
         picture=replace(picture, is_line=True),
         figures={"gain_from_doubling": buys},

@@ -1,7 +1,8 @@
 """What the test rows' shift does to the model, measured by moving held-out rows the same way."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,8 @@ from fitwright.verbs.diagnose.subject import Predict, Swaps
 from fitwright.verbs.diagnose.table import Bins
 
 MOST_PROBED, ROWS_PROBED = 24, 800  # columns, and rows for each
+FEWEST_ROWS, ROWS_TIMED = 300, 400
+UNFAMILIAR = 0.1  # beyond this share of new values, no weighting of old rows can stand for them
 MATTERS = 0.03  # the rise in loss when one column alone is moved
 
 
@@ -26,10 +29,25 @@ class Exposure:
     lab: Lab
     base: Trial
     models: Sequence[Predict]
+    rows: Rows  # held out, to probe with
+
+    @staticmethod
+    def of(lab: Lab, base: Trial, models: Sequence[Predict]) -> "Exposure":
+        """With as many models and rows as there is time to predict."""
+        case, held = base.case, base.fits[0].fold.valid
+        started = time.monotonic()
+        models[0](some := held[:ROWS_TIMED], {})
+        affordable = int(lab.budget.left / 6 * len(some) / (time.monotonic() - started + 1e-6))
+        test = case.some(case.test, max(affordable, FEWEST_ROWS))
+        # Weights on one side alone would make the two sides differ.
+        weight = case.weight if case.is_test_weighted else np.ones(len(case.weight))
+        base = replace(base, case=replace(case, test=test, weight=weight))
+        rows = case.some(held, int(np.clip(affordable / 4, FEWEST_ROWS, ROWS_PROBED)))
+        return Exposure(lab, base, models[: max(1, affordable // max(len(test), 1))], rows)
 
     @property
     def case(self) -> Case:
-        return self.lab.case
+        return self.base.case
 
     @cached_property
     def shift(self) -> Shift:
@@ -37,7 +55,10 @@ class Exposure:
 
     @cached_property
     def moved(self) -> dict[str, float]:
-        return self.shift.moved() | dict.fromkeys(self.shift.detached, 0.0)
+        shift = self.shift
+        return (moved := shift.moved()) | {
+            n: 0.0 for n in (*shift.wild, *shift.detached) if n not in moved
+        }
 
     @cached_property
     def on_test(self) -> list[Matrix]:
@@ -49,11 +70,6 @@ class Exposure:
 
     def losses_on_test(self, predictions: Sequence[Matrix]) -> Array:
         return np.asarray(np.mean([self.case.losses(self.case.test, p) for p in predictions], 0))
-
-    @cached_property
-    def rows(self) -> Rows:
-        """Held-out rows to probe with."""
-        return self.case.some(self.base.fits[0].fold.valid, ROWS_PROBED)
 
     def probe(self, rows: Rows, swaps: Swaps) -> Array:
         predict = self.base.fits[0].predict
@@ -77,7 +93,8 @@ class Exposure:
         return [name for name in sorted(rises, key=lambda n: -rises[n]) if rises[name] > least]
 
     @cached_property
-    def is_recoded(self) -> bool:
+    def is_recoded(self) -> bool | None:
+        """None where the inputs cannot tell."""
         return bool(self.mattering) and self.shift.is_recoded(self.mattering[0])
 
     def class_shares(self, rows: Rows) -> Array:
@@ -87,7 +104,7 @@ class Exposure:
     def class_factors(self) -> Array | None:
         """Estimated from the inputs, if new class shares account for the columns that moved."""
         case, base = self.case, self.base
-        if not case.has_one_label or set(self.mattering) & set(self.shift.detached):
+        if not case.has_one_label or set(self.mattering) & {*self.shift.detached, *self.shift.wild}:
             return None
         factors = seen = class_factors(case, base.rows, base.predicted, np.mean(self.on_test, 0))
         if case.is_test_labelled:
@@ -110,7 +127,7 @@ class Exposure:
             )
         elif not names:
             return None
-        elif self.is_recoded or self.shift.unfamiliar(names[0]) > 0.3:
+        elif self.is_recoded or self.shift.unfamiliar(names[0]) > UNFAMILIAR:
             description = (
                 "From held-out rows given the test's values, to the same rows as they are."
             )
@@ -126,7 +143,7 @@ class Exposure:
     def reliance(self) -> dict[str, tuple[float, float]]:
         """The rise in loss when a column is shuffled: on held-out rows, and on test rows."""
         case, budget, rises = self.case, self.lab.budget, {}
-        sides = self.rows, case.some(case.test, ROWS_PROBED)
+        sides = self.rows, case.some(case.test, len(self.rows))
         usual = [self.probe(rows, {}) for rows in sides]
         for name in list(case.table.values)[: 4 * MOST_PROBED]:
             if budget.left > 0.15 * budget.seconds:

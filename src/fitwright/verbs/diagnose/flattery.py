@@ -33,6 +33,8 @@ def flattery(
         f"Picking the best of {len(losses)} {what} flatters its {measure} of "
         f"{rough(abs(means.min()))} by about {rough(estimate)}."
     )
+    if estimate < 1e-3 * abs(means.min()):
+        sentence = f"Picking the best of {len(losses)} {what} hardly flatters its {measure}."
     if case.target.task == "classify":
         figures["hoeffding"] = bound = float(np.sqrt(np.log(2 * len(losses) / 0.05) / (2 * rows)))
         sentence += (

@@ -1,27 +1,19 @@
-"""Columns that give the target away.
-
-A strong predictor is not a leak. So a column is accused only if it restates the target, if it
-alone leaves almost nothing unexplained, or if it behaves as an echo of the target.
-"""
+"""Is the score too good to be true because a column gives the target away?"""
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.errors import listing
 from fitwright.data.splits import Fold
 from fitwright.model.diagnosis import Finding, Remedy
 from fitwright.report.blocks import percent
+from fitwright.verbs.diagnose import signs
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.evidence import before_and_after, is_beyond_doubt, is_proven
 from fitwright.verbs.diagnose.lab import Lab
-from fitwright.verbs.diagnose.lone import MOST_ROWS, SUSPECT, Lone
+from fitwright.verbs.diagnose.lone import MOST_ROWS, Lone
 from fitwright.verbs.diagnose.subject import Subject
 
 IRREPLACEABLE = 2.5  # the loss of all other columns together, against that of the suspect alone
-INFORMATIVE = 0.04  # the share of the loss that another column must remove
-MOST_TERMS = 200
 _ECHO = (
     "an echo of the target: among rows with the same target it is unrelated to every other "
     "column, which a cause of the target would not be"
@@ -29,7 +21,7 @@ _ECHO = (
 
 
 def restatements(case: Case, lones: Sequence[Lone]) -> list[Lone]:
-    return [lone for lone in lones if lone.name not in case.table.trusted and lone.restates]
+    return [lone for lone in lones if lone.name not in case.table.trusted and signs.restates(lone)]
 
 
 def exclusion(lones: Sequence[Lone]) -> Finding:
@@ -51,13 +43,16 @@ def leaking_columns(
         return None
     names = tuple(name for columns, _ in charges for name in columns)
     reasons = " ".join(f"{_are(columns)} {why}." for columns, why in charges)
-    pair = stand_in, stand_in.without(names)
-    if len(trials := lab.trials(pair, 2, 0.3)) < 2:
-        return Finding("leakage", reasons, True, columns=names)
+    for model in dict.fromkeys((stand_in, probe)):  # the model may not train without them
+        pair = model, model.without(names)
+        if len(trials := lab.trials(pair, 2, 0.3)) == 2:
+            break
+    else:
+        return Finding("unused-leak", f"{reasons} There was no time to test that.", columns=names)
     if not is_beyond_doubt(trials[0].against(trials[1], "")):
         trials = lab.trials(pair, len(lab.folds), 0.3)
     whole, lacking = trials
-    who = "The same folds" if stand_in is subject else "A quick model"
+    who = "The same folds" if model is subject else "A quick model"
     experiment = whole.against(lacking, f"{who}, first without {listing(names)} and then with.")
     if not is_proven(experiment):
         sentence = f"{reasons} This model makes little use of that, but another would."
@@ -81,19 +76,21 @@ def _charges(lab: Lab, probe: Subject, lones: Sequence[Lone]) -> Iterator[tuple[
     case = lab.case
     if known := [lone.name for lone in restatements(case, lones)]:
         yield known, "the target under another name"
-    elif known := _terms_of_the_target(case):
-        yield known, "the target itself, once added or subtracted"
+    elif known := signs.terms_of_the_target(case):
+        yield known, "enough to work the target out by arithmetic, so one of them was made from it"
+    elif known := signs.target_encodings(case):
+        yield known, "an average of the target that includes each row's own"
     rest = [lone for lone in lones if lone.name not in known]
     suspects = [lone for lone in rest if lone.name not in case.table.trusted]
-    if not suspects or (first := suspects[0]).unexplained > SUSPECT:
+    if not suspects or signs.is_history(first := suspects[0]):
         return
-    names = [lone.name for lone in suspects if lone.gives_away]
-    if first.gives_away and _is_irreplaceable(lab, probe.without([*known, *names]), first):
-        yield (
-            names,
-            f"enough alone to remove {percent(1 - first.unexplained)} of the {case.measure}",
-        )
-    elif _is_echo(first, [lone for lone in rest if lone is not first], known):
+    names = [
+        lone.name for lone in suspects if signs.gives_away(lone) and not signs.is_history(lone)
+    ]
+    if first.name in names and _is_irreplaceable(lab, probe.without([*known, *names]), first):
+        share = percent(1 - first.unexplained)
+        yield names, f"enough alone to remove {share} of the {case.measure}"
+    elif signs.echoes(first, [lone for lone in rest if lone is not first], known):
         yield [first.name], _ECHO
 
 
@@ -104,35 +101,3 @@ def _is_irreplaceable(lab: Lab, without_it: Subject, lone: Lone) -> bool:
     (fit,) = lab.train([(without_it, fold)])
     alone = lone.unexplained * case.loss(fold.valid, case.baseline(fold.valid))
     return fit is not None and case.loss(fold.valid, fit.held_out) > IRREPLACEABLE * alone
-
-
-def _is_echo(lone: Lone, others: Sequence[Lone], known: Sequence[str]) -> bool:
-    """Being unrelated says something only where another telling column is not."""
-    case, aside = lone.case, [*known, lone.name]
-    if len(case.table.values) - len(aside) < 3:
-        return False
-    columns = _scores(case, aside, lone.rows)
-    telling = (other for other in others if is_proven(other.experiment, INFORMATIVE))
-    return lone.is_unrelated_to(columns) and any(
-        not other.is_unrelated_to(_scores(case, [*aside, other.name], lone.rows))
-        for other in telling
-    )
-
-
-def _scores(case: Case, but: Sequence[str], rows: Rows) -> Matrix:
-    return np.column_stack([Lone(case, n, rows).ranked for n in case.table.values if n not in but])
-
-
-def _terms_of_the_target(case: Case) -> list[str]:
-    """Number columns whose sum or difference is exactly the target, as parts are of a total."""
-    table, rows = case.table, case.some(case.train, 1000)
-    numbers = (name for name in table.values if table.columns[name].kind == "number")
-    names = [name for name in numbers if (np.abs(table.values[name][rows]) < 1e100).all()]
-    if case.target.task != "regress" or not 2 <= len(names) <= min(len(rows) // 3, MOST_TERMS):
-        return []
-    x = np.column_stack([table.values[name][rows] for name in names])
-    y = case.target.decode(case.y[rows])
-    signs = np.clip(np.rint(np.linalg.lstsq(x, y)[0]), -1, 1)
-    terms = [name for name, sign in zip(names, signs, strict=True) if sign]
-    is_exact = np.abs(x @ signs - y).mean() < 1e-3 * np.abs(y - y.mean()).mean()
-    return terms if is_exact and len(terms) > 1 and not set(terms) & set(table.trusted) else []

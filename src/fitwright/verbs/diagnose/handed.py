@@ -1,54 +1,58 @@
 """Was the model, as it was handed over, fitted on the rows that it is said to be?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from fitwright.core.arrays import Array, Rows
 from fitwright.model.diagnosis import Finding, Remedy
 from fitwright.verbs.diagnose.evidence import MATERIAL, Answer, before_and_after, is_proven, paired
-from fitwright.verbs.diagnose.lab import Trial
+from fitwright.verbs.diagnose.exposure import Exposure
 
 PLAINLY = 2.5 * MATERIAL  # refits differ from the original by their seed and their fewer rows
 
 
-def as_handed_over(base: Trial) -> Iterator[Answer]:
-    case, fit, subject = base.case, base.fits[0], base.subject
-    assert case.given and fit.predict
-    rows = fit.fold.valid
-    own = case.losses(rows, case.given(rows))
-    description = (
-        "The same rows, predicted by the model as given and then by a refit that did not see them."
-    )
-    stale = paired(case, description, rows, own, case.losses(rows, fit.held_out))
-    if is_proven(stale, PLAINLY):
+def as_handed_over(exposure: Exposure) -> Iterator[Answer]:
+    """The given model must lie well outside the range of all the refits."""
+    case, base = exposure.case, exposure.base
+    assert case.given
+    refits = [case.loss(fit.fold.valid, fit.held_out) for fit in base.fits]
+    with suppress(ValueError):  # it refuses some rows, which is another finding's matter
+        own = case.losses(exposure.rows, case.given(exposure.rows))
+        on_training_rows = case.mean(exposure.rows, own)
+        if on_training_rows * (1 - PLAINLY) > max(refits):
+            yield from _stale(exposure, exposure.rows, own)
+        elif case.is_test_labelled and on_training_rows < (1 - PLAINLY) * min(refits):
+            given = case.losses(case.test, case.given(case.test))
+            # More rows would help it too, but not nearly to the level of its own training rows.
+            best = min(case.loss(case.test, predicted) for predicted in exposure.on_test)
+            if case.mean(case.test, given) < (best + 2 * on_training_rows) / 3:
+                yield from _seen(exposure, given)
+
+
+def _stale(exposure: Exposure, rows: Rows, own: Array) -> Iterator[Answer]:
+    description = "The same rows, by the model as given and then by a refit that did not see them."
+    experiment = paired(exposure.case, description, rows, own, exposure.probe(rows, {}))
+    if is_proven(experiment, PLAINLY):
         sentence = (
-            "The model was fitted on other data than this, and a refit on these rows does better."
+            "The model seems to have been fitted on other rows: a refit on these does better."
         )
-        remedy = Remedy("Fit it again on these rows.", subject.code, stale)
-        picture = before_and_after(stale, "as given", "refitted")
+        subject = exposure.base.subject
+        remedy = Remedy("Fit it again on these rows.", subject.code, experiment)
+        picture = before_and_after(experiment, "as given", "refitted")
+        finding = Finding(
+            "mismatch", sentence, True, experiment, picture, remedy, cause="relationship"
+        )
+        yield Answer(finding, experiment.before - experiment.after, (subject, remedy))
+
+
+def _seen(exposure: Exposure, given: Array) -> Iterator[Answer]:
+    case, subject = exposure.case, exposure.base.subject
+    description = "The test rows, by refits on the training rows and then by the model as given."
+    experiment = paired(case, description, case.test, exposure.test_losses, given)
+    if is_proven(experiment, PLAINLY):
+        sentence = "The model does as well on the test rows as on its own, so it has seen them."
+        remedy = Remedy("Fit it on the training rows alone.", subject.code, experiment)
+        picture = before_and_after(experiment, "refitted", "as given")
         yield Answer(
-            Finding("mismatch", sentence, True, stale, picture, remedy),
-            stale.before - stale.after,
-            (subject, remedy),
+            Finding("leakage", sentence, True, experiment, picture, remedy), 0, (subject, remedy)
         )
-    elif case.is_test_labelled and len(rows := case.some(case.test, 2000)):
-        description = (
-            "The test rows, predicted by a refit on the training rows and then by the model as "
-            "given."
-        )
-        refitted, given = (
-            case.losses(rows, each) for each in (fit.predict(rows, {}), case.given(rows))
-        )
-        seen = paired(case, description, rows, refitted, given)
-        # More rows would help it too, but not to the level of its own training rows.
-        if (
-            is_proven(seen, PLAINLY)
-            and seen.after < (2 * stale.before + min(stale.after, seen.before)) / 3
-        ):
-            sentence = (
-                "The model does as well on the test rows as on its training rows, so it has seen "
-                "them."
-            )
-            remedy = Remedy("Fit it on the training rows alone.", subject.code, seen)
-            picture = before_and_after(seen, "refitted", "as given")
-            yield Answer(
-                Finding("leakage", sentence, True, seen, picture, remedy), 0, (subject, remedy)
-            )

@@ -26,6 +26,7 @@ from fitwright.verbs.diagnose.variations import Variations, leader, vary
 
 # Held out, to call a model healthy.
 FEWEST_ROWS, FEWEST_GROUPS, FEWEST_OF_OTHER_CLASSES = 80, 10, 8
+FOR_THE_TEST = 0.15  # the share of the budget that is kept for test rows
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,22 @@ class Inquiry:
 
     def ask_about_the_model(self, lab: Lab, suspect: Suspect) -> Conclusion:
         case = lab.case
-        if not (trials := lab.trials([suspect.subject], 2, 0.3)):
-            return self._without_a_fit(lab.errors.get(suspect.subject))
-        tried = vary(lab, trials[0], suspect.rivals)
-        base, capacity = tried.base, Capacity(lab, tried)
-        self.answers += capacity.answers()
-        if base.fits[0].predict:  # else its training diverged
-            if case.given and not any(answer.finding.kind == "leakage" for answer in self.answers):
-                self.answers += as_handed_over(base)
+        while not (trials := lab.trials([suspect.subject], 2, 0.3)):
+            error, rows = lab.errors.get(suspect.subject), len(lab.folds[0].train) // 4
+            if not isinstance(error, TimeoutError) or rows < FEWEST_ROWS or lab.budget.left <= 0:
+                return self._without_a_fit(error)
+            lab.limit(rows)
+        with lab.keeping(FOR_THE_TEST if len(case.test) else 0):
+            tried = vary(lab, trials[0], suspect.rivals)
+            base, capacity = tried.base, Capacity(lab, tried)
+            self.answers += capacity.answers()
+        if base.fits[0].predict and (len(case.test) or case.given):  # a diverged fit cannot predict
+            exposure = Exposure.of(lab, base, _deployed(suspect, base))
+            # Refits say little of a model that leaks, or whose training is erratic.
+            kinds = {answer.finding.kind for answer in self.answers}
+            if case.given and not kinds & {"leakage", "optimization"}:
+                self.answers += as_handed_over(exposure)
             if len(case.test):
-                exposure = Exposure(lab, base, _deployed(suspect, base))
                 self.answers += mismatch(exposure, suspect.stand_in)
         self.add(self._remarks(lab, tried))
         return self.concluded(capacity.doubt or _too_few(base), _health(tried))
@@ -102,6 +109,10 @@ class Inquiry:
             return Conclusion("inconclusive" if doubt else "healthy", doubt or health, tuple(notes))
         remedy = self.repair[1] if self.repair else None
         return Conclusion(faults[0].kind, faults[0].sentence, (*faults, *notes), remedy)
+
+    @property
+    def has_kept_leak(self) -> bool:
+        return any(answer.finding.remedy for answer in self._faults)
 
     @property
     def repair(self) -> Repair | None:
@@ -133,7 +144,10 @@ class Inquiry:
 
     def _without_a_fit(self, error: Exception | None) -> Conclusion:
         if error is None or isinstance(error, TimeoutError):
-            return self.concluded("The model could not be trained even once in the time given.")
+            return self.concluded(
+                "One fit of the model needs over a third of the time, even on few rows. Give it "
+                "more."
+            )
         cause = f"{type(error).__name__}: {error}"
         raise FitwrightError(f"The model cannot be fitted on these rows. {cause}") from error
 

@@ -2,12 +2,13 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from fitwright.model.diagnosis import Experiment
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.evidence import paired
 from fitwright.verbs.diagnose.subject import Fit, Subject, scored_rows
+
+Job: TypeAlias = tuple[Subject, Fold]
 
 FIT_SHARE, LONGEST_FIT_SHARE = 1 / 8, 1 / 3  # of the whole budget
 GROWTH, FIRST_ROWS, FEWEST_ROWS = 4, 120, 500
@@ -88,37 +91,35 @@ class Lab:
 
     def __init__(self, case: Case, budget: Budget, pool: ThreadPoolExecutor) -> None:
         self.case, self.budget, self.pool = case, budget, pool
-        self.folds = case.folds
-        self.errors: dict[Subject, Exception] = {}
-        self._failed: set[Subject] = set()
+        self._use(case.folds)
+
+    def _use(self, folds: list[Fold]) -> None:
+        self.folds = folds
+        self.errors: dict[Subject, Exception] = {}  # of those that failed on a fold
         self._fits: dict[Subject, list[Fit]] = {}
         self._on_parts: dict[tuple[Subject, int, int], Trial | None] = {}
 
     def remember(self, subject: Subject, fits: Sequence[Fit]) -> None:
-        """Take fits that were made elsewhere, on the case's folds."""
-        self._fits[subject] = list(fits)
+        """Take fits that were made elsewhere, and their folds."""
+        self._fits[subject], self.folds = list(fits), [fit.fold for fit in fits]
 
     def affords(self, seconds: float, share: float = 1.0) -> bool:
         """Whether fits that take this long in all would use at most that share of what is left."""
         return seconds / cores() < share * self.budget.left
 
-    def train(self, jobs: Sequence[tuple[Subject, Fold]], share: float = 1.0) -> list[Fit | None]:
-        """In order. None starts once `share` of the remaining time is spent."""
-        turn = self.budget.within(share * self.budget.left)
+    @contextmanager
+    def keeping(self, share: float) -> Iterator[None]:
+        """Hold back a share of the whole budget for later questions."""
+        whole = self.budget
+        self.budget = replace(whole, seconds=(1 - share) * whole.seconds)
+        try:
+            yield
+        finally:
+            self.budget = whole
 
-        def attempt(job: tuple[Subject, Fold]) -> Fit | None:
-            subject, fold = job
-            if turn.left <= 0:
-                return None
-            try:
-                return subject.train(
-                    fold, self.budget.within(LONGEST_FIT_SHARE * self.budget.seconds)
-                )
-            except Exception as error:  # a changed setting may be refused in any way
-                self.errors[subject] = error
-                return None
-
-        return list(self.pool.map(attempt, jobs))
+    def train(self, jobs: Sequence[Job], share: float = 1.0) -> list[Fit | None]:
+        """None for a job that failed, or that `share` of the remaining time did not reach."""
+        return [fit if isinstance(fit, Fit) else None for fit in self._attempts(jobs, share)]
 
     def trials(self, subjects: Sequence[Subject], folds: int, share: float = 1.0) -> list[Trial]:
         """Of those subjects that could be trained, each on up to that many folds."""
@@ -126,14 +127,17 @@ class Lab:
             (subject, number)
             for number in range(min(folds, len(self.folds)))
             for subject in subjects
-            if number >= len(self._fits.get(subject, ())) and subject not in self._failed
+            if number >= len(self._fits.get(subject, ())) and subject not in self.errors
         ]
-        fits = self.train([(subject, self.folds[number]) for subject, number in wanted], share)
-        for (subject, number), fit in zip(wanted, fits, strict=True):
-            if fit and len(made := self._fits.setdefault(subject, [])) == number:
-                made.append(fit)
-            elif subject in self.errors:
-                self._failed.add(subject)
+        results = self._attempts([(subject, self.folds[n]) for subject, n in wanted], share)
+        for (subject, number), result in zip(wanted, results, strict=True):
+            if isinstance(result, Exception):
+                self.errors[subject] = result
+            elif result and len(made := self._fits.setdefault(subject, [])) == number:
+                made.append(result)
+        return self.known(subjects)
+
+    def known(self, subjects: Iterable[Subject]) -> list[Trial]:
         return [Trial(self.case, s, tuple(self._fits[s])) for s in subjects if self._fits.get(s)]
 
     def on_part(self, base: Trial, part: int, parts: int) -> Trial | None:
@@ -143,58 +147,66 @@ class Lab:
             for fold in (fit.fold for fit in base.fits[:2]):
                 dealt = case.splitter.take(fold.train).parts(parts, case.seed)
                 jobs.append((base.subject, Fold(fold.train[dealt == part], fold.valid)))
-            is_possible = len(jobs[0][1].train) >= FEWEST_IN_A_PART and self.affords(
-                len(jobs) * base.fits[0].seconds / parts, 0.5
-            )
-            fits = tuple(takewhile(bool, self.train(jobs) if is_possible else ()))
-            self._on_parts[key] = (
-                Trial(case, base.subject, tuple(filter(None, fits))) if fits else None
-            )
+            is_possible = len(jobs[0][1].train) >= FEWEST_IN_A_PART
+            is_affordable = self.affords(len(jobs) * base.fits[0].seconds / parts, 0.5)
+            results = self.train(jobs) if is_possible and is_affordable else []
+            fits = tuple(filter(None, takewhile(bool, results)))
+            self._on_parts[key] = Trial(case, base.subject, fits) if fits else None
         return self._on_parts[key]
-
-    def pace(self, subject: Subject) -> None:
-        """Time the subject on growing samples, and cut the folds down to what it can take."""
-        fold, allowed = self.folds[0], FIT_SHARE * self.budget.seconds
-        total = len(fold.train)
-        steps = int(math.log(max(total / FIRST_ROWS, 1), GROWTH))
-        most, previous = total, None
-        for rows in (total // GROWTH**step for step in range(steps, 0, -1)):
-            (fit,) = self.train([(subject, self._cut(fold, rows, rows // 3))])
-            if isinstance(self.errors.pop(subject, None), TimeoutError):
-                most = min(most, rows // 2)
-                break
-            if fit:  # else the sample was too small for it, which says nothing of its speed
-                power = (
-                    np.clip(math.log(fit.seconds / previous, GROWTH), 0.6, 2) if previous else 0.6
-                )
-                most, previous = (
-                    max(int(rows * (allowed / fit.seconds) ** (1 / power)), FEWEST_ROWS),
-                    fit.seconds,
-                )
-                if most < GROWTH * rows:
-                    break
-        most = total if most > 0.7 * total else most
-        held = np.cumsum([len(fold.valid) for fold in self.folds])
-        needed = self.folds[: max(2, int(held.searchsorted(ENOUGH_HELD_OUT)) + 1)]
-        room = ENOUGH_HELD_OUT if most == total else max(most, 1000)
-        self.folds = [self._cut(f, len(f.train) * most // total, room) for f in needed]
-
-    def regroup(self, name: str) -> None:
-        """From now on, keep each value of this column on one side of every fold."""
-        case = self.case
-        splitter = replace(case.splitter, units=case.table.groups(name), grouped=True)
-        if folds := splitter.take(case.train).folds(len(self.folds), case.seed):
-            rows, self.case = (
-                len(self.folds[0].train),
-                replace(case, splitter=splitter, folds=folds),
-            )
-            self.folds, self._fits = folds, {}
-            if rows < len(case.folds[0].train):
-                self.limit(rows)
 
     def limit(self, rows: int) -> None:
         """Cut the folds down to at most so many training rows."""
-        self.folds = [self._cut(fold, rows, rows) for fold in self.folds]
+        self._use([self._cut(fold, rows, rows) for fold in self.folds])
+
+    def pace(self, subject: Subject) -> None:
+        """Cut the folds down to what the subject can take, and to as few as will do."""
+        total = len(self.folds[0].train)
+        if (most := self._affordable_rows(subject)) > 0.7 * total:
+            most = total
+        held = np.cumsum([len(fold.valid) for fold in self.folds])
+        needed = self.folds[: max(2, int(held.searchsorted(ENOUGH_HELD_OUT)) + 1)]
+        room = ENOUGH_HELD_OUT if most == total else max(most, 1000)
+        self._use([self._cut(fold, len(fold.train) * most // total, room) for fold in needed])
+
+    def regroup(self, name: str) -> None:
+        """From now on, keep each value of this column on one side of every fold."""
+        case, rows = self.case, len(self.folds[0].train)
+        splitter = replace(case.splitter, units=case.table.groups(name), grouped=True)
+        if folds := splitter.take(case.train).folds(len(self.folds), case.seed):
+            self.case = replace(case, splitter=splitter, folds=folds)
+            self._use(folds)
+            if rows < len(case.folds[0].train):
+                self.limit(rows)
+
+    def _affordable_rows(self, subject: Subject) -> int:
+        """From its times on growing samples."""
+        fold, allowed = self.folds[0], FIT_SHARE * self.budget.seconds
+        most, previous = len(fold.train), 0.0
+        steps = int(math.log(max(len(fold.train) / FIRST_ROWS, 1), GROWTH))
+        for rows in (len(fold.train) // GROWTH**step for step in range(steps, 0, -1)):
+            (fit,) = self._attempts([(subject, self._cut(fold, rows, rows // 3))], 1)
+            if isinstance(fit, TimeoutError):
+                return int(rows) // 2
+            if not isinstance(fit, Fit):  # too small a sample for it says nothing of its speed
+                continue
+            power = min(max(math.log(fit.seconds / previous, GROWTH), 0.6), 2) if previous else 1
+            most = max(int(rows * (allowed / fit.seconds) ** (1 / power)), FEWEST_ROWS)
+            if most < 2 * rows:  # fixed costs overstate the growth, so a doubtful step is taken
+                break
+            previous = fit.seconds
+        return int(most)
+
+    def _attempts(self, jobs: Sequence[Job], share: float) -> list[Fit | Exception | None]:
+        turn = self.budget.within(share * self.budget.left)
+
+        def attempt(subject: Subject, fold: Fold) -> Fit | Exception | None:
+            limit = self.budget.within(LONGEST_FIT_SHARE * self.budget.seconds)
+            try:
+                return subject.train(fold, limit) if turn.left > 0 else None
+            except Exception as error:  # a changed setting may be refused in any way
+                return error
+
+        return list(self.pool.map(lambda job: attempt(*job), jobs))
 
     def _cut(self, fold: Fold, train: int, valid: int) -> Fold:
         return Fold(self.case.some(fold.train, train), self.case.some(fold.valid, valid))

@@ -8,6 +8,7 @@ import numpy as np
 from fitwright.core.arrays import Array
 from fitwright.core.errors import listing
 from fitwright.model.diagnosis import Experiment, Finding, Picture
+from fitwright.report.blocks import rough
 from fitwright.verbs.diagnose.evidence import (
     Answer,
     bars,
@@ -16,7 +17,7 @@ from fitwright.verbs.diagnose.evidence import (
     is_proven,
     unpaired,
 )
-from fitwright.verbs.diagnose.exposure import Exposure
+from fitwright.verbs.diagnose.exposure import UNFAMILIAR, Exposure
 from fitwright.verbs.diagnose.readjustment import Readjustment, Tried
 from fitwright.verbs.diagnose.remarks import negative_r2
 from fitwright.verbs.diagnose.subject import Subject
@@ -39,9 +40,11 @@ def mismatch(exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
         yield Answer(Finding("test", f"{len(case.test)} test rows are too few to show a mismatch."))
         return
     try:
+        if case.refusal:
+            raise ValueError(case.refusal)
         on_test = exposure.on_test[0]
     except ValueError as error:  # what scikit-learn raises on an input that it refuses
-        yield Answer(_refusal(exposure, error), np.inf)
+        yield _refusal(exposure, error, Readjustment(exposure, stand_in))
         return
     excess = _excess(exposure) if case.is_test_labelled else exposure.likely_excess()
     if excess and _is_real(exposure, excess):
@@ -76,7 +79,15 @@ def _fault(exposure: Exposure, excess: Experiment, readjust: Readjustment) -> An
         sentence, tried = f"Inputs that matter have shifted: {_told(exposure, names)}.", None
         if exposure.is_recoded:
             sentence += " Other columns did not move along, so look for a change in the recording."
+        if exposure.is_recoded or (exposure.is_recoded is None and exposure.case.is_test_labelled):
             tried = readjust.to_recoded(names)
+        elif (
+            not exposure.case.is_test_labelled and exposure.shift.unfamiliar(names[0]) > UNFAMILIAR
+        ):
+            sentence += (
+                " That is the cost if the target did not move with them. If it did, the model is "
+                "extrapolating, and only labels can say how well."
+            )
         cause = Cause("inputs", sentence, names, exposure.shift.picture(names[0]), tried)
     else:
         cause = _relationship(exposure, excess)
@@ -86,7 +97,7 @@ def _fault(exposure: Exposure, excess: Experiment, readjust: Readjustment) -> An
     subject, remedy = tried or (None, None)
     times = excess.before / excess.after if excess.after else np.inf
     amount = f"{times - 1:.0%} higher" if times < 3 else f"{times:,.0f} times as high"
-    verb = "is" if exposure.case.is_test_labelled else "is likely to be"
+    verb = "is" if exposure.case.is_test_labelled else "may be"
     sentence = f"On the test rows, {excess.measure} {verb} {amount}. {cause.sentence}"
     finding = Finding(
         "mismatch",
@@ -114,7 +125,15 @@ def _relationship(exposure: Exposure, excess: Experiment) -> Cause:
         if rises[name][1] < min(rises[name][0] / 3, rises[name][0] - most / 3)
     ]
     sentence = "No input that matters has moved, so their relationship to the target has changed"
-    sentence += f", above all for {listing(lost, 5)}." if lost else ", or the labels are noisier."
+    if offset := _offset(exposure, excess):
+        sentence += (
+            f": it is {rough(abs(offset))} {'higher' if offset > 0 else 'lower'} on average than "
+            "predicted."
+        )
+    else:
+        sentence += (
+            f", above all for {listing(lost, 5)}." if lost else ", or the labels are noisier."
+        )
     if not shown:
         return Cause("relationship", sentence, (), before_and_after(excess, "test", "held-out"))
     old, new = zip(*(rises[name] for name in shown), strict=True)
@@ -124,23 +143,39 @@ def _relationship(exposure: Exposure, excess: Experiment) -> Cause:
     )
 
 
+def _offset(exposure: Exposure, excess: Experiment) -> float:
+    """The mean error on the test rows, if that is most of the excess."""
+    case, predicted = exposure.case, exposure.on_test[0]
+    if case.target.task != "regress":
+        return 0.0
+    centred = predicted + case.mean(case.test, (case.y[case.test] - predicted)[:, 0])
+    if case.loss(case.test, centred) > (excess.before + excess.after) / 2:
+        return 0.0
+    return case.mean(
+        case.test, case.target.decode(case.y[case.test]) - case.target.decode(predicted)
+    )
+
+
 def _class_picture(exposure: Exposure, factors: Array) -> Picture:
     case = exposure.case
     old = exposure.class_shares(case.train)
     new = exposure.class_shares(case.test) if case.is_test_labelled else old * factors
     shown = np.sort(np.argsort(-np.abs(new - old))[:12])
-    labels = [case.class_names[place] for place in shown]
+    labels = [str(case.labels[place]) for place in shown]
     return bars("Share of rows by class", labels, training_rows=old[shown], test_rows=new[shown])
 
 
-def _refusal(exposure: Exposure, error: ValueError) -> Finding:
-    names = list(exposure.moved)
+def _refusal(exposure: Exposure, error: ValueError, readjust: Readjustment) -> Answer:
     sentence = f"The model cannot predict the test rows: {str(error).splitlines()[0][:200]}"
-    sentence += f" These columns moved: {_told(exposure, names)}." if names else ""
-    picture = exposure.shift.picture(names[0]) if names else None
-    return Finding(
-        "mismatch", sentence, True, picture=picture, columns=tuple(names), cause="inputs"
+    if not (names := exposure.shift.unreadable):
+        return Answer(Finding("mismatch", sentence, True, cause="inputs"), np.inf)
+    sentence += f" There are new levels or gaps in {listing(names)}."
+    subject, remedy = readjust.to_refusal(names) or (None, None)
+    picture = exposure.shift.picture(names[0])
+    finding = Finding(
+        "mismatch", sentence, True, None, picture, remedy, tuple(names), cause="inputs"
     )
+    return Answer(finding, np.inf, (subject, remedy) if subject and remedy else None)
 
 
 def _no_fault(exposure: Exposure, excess: Experiment | None) -> Iterator[Finding]:
@@ -161,7 +196,7 @@ def _harmless(
 ) -> Iterator[Finding]:
     if names:
         matters = set(names) & set(exposure.mattering)
-        effect = "that costs little" if matters else "the model hardly relies on them"
+        effect = "that costs little" if matters else "no effect on the model shows"
         sentence = f"Some columns moved in the test rows, but {effect}: {_told(exposure, names)}."
         yield Finding(
             "shift", sentence, False, cost, exposure.shift.picture(names[0]), columns=tuple(names)

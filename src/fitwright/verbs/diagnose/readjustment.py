@@ -47,6 +47,18 @@ class Readjustment:
         lines = {name: line for name in names if (line := self.exposure.shift.conversion(name))}
         return self._converting(lines) if len(lines) == len(names) else self._dropping(names)
 
+    def to_refusal(self, names: Sequence[str]) -> Tried | None:
+        """There is nothing to compare with on the test rows, so this measures what it costs."""
+        case, base = self.exposure.case, self.exposure.base
+        subject, first = base.subject.without(names), base.fits[0]
+        (fit,) = self.exposure.lab.train([(subject, first.fold)])
+        if not fit:
+            return None
+        losses = (case.losses(first.fold.valid, each.held_out) for each in (first, fit))
+        experiment = paired(case, "Held-out training rows.", first.fold.valid, *losses)
+        description = f"Fit it without {listing(names)}, or add a step that fills such values."
+        return subject, Remedy(description, subject.code, experiment)
+
     def by_learning(self) -> Tried | None:
         """Half of the test rows join the training rows, and the other half judges that."""
         case, train = self.exposure.case, self._train
@@ -61,11 +73,15 @@ class Readjustment:
         if not (before and after and len(held)):
             return None
         losses = (case.losses(held, fit.held_out) for fit in (before, after))
+        experiment = paired(case, "The other test rows.", held, *losses)
+        advice = "Train mainly on rows like the test rows."
+        if experiment.low <= 0:
+            advice = "None was found: training mainly on rows like the test rows did not help."
         description = (
-            f"Train mainly on rows like the test rows. This was tried with {len(added):,} of them "
-            f"and half as many old rows, and scored on the other test rows.{self._caveat}"
+            f"{advice} This was tried with {len(added):,} of them and half as many old rows, and "
+            f"scored on the other test rows.{self._caveat}"
         )
-        return None, Remedy(description, "", paired(case, "The other test rows.", held, *losses))
+        return None, Remedy(description, "", experiment)
 
     def _converting(self, lines: dict[str, Line]) -> Tried:
         exposure, case = self.exposure, self.exposure.case
@@ -75,10 +91,10 @@ class Readjustment:
             )
             experiment = paired(case, "The test rows.", case.test, exposure.test_losses, after)
         else:
-            losses = exposure.transplanted(list(lines)), exposure.transplanted([])
-            experiment = paired(
-                case, "Held-out rows given the test's values.", exposure.rows, *losses
-            )
+            back = {name: (1 / factor, -term / factor) for name, (factor, term) in lines.items()}
+            losses = exposure.probe(exposure.rows, back), exposure.probe(exposure.rows, {})
+            description = "Held-out rows, put into the test's unit and converted back."
+            experiment = paired(case, description, exposure.rows, *losses)
         formulas = "\n".join(
             f"test[{name!r}] = test[{name!r}]"
             + f" * {factor:g}" * (factor != 1)

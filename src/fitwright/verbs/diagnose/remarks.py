@@ -29,11 +29,11 @@ def imbalance(base: Trial) -> Iterator[Finding]:
     is_right = by_class(base.predicted).argmax(axis=1) == case.classes[base.rows]
     accuracy, present = case.mean(base.rows, is_right), np.flatnonzero(shares)
     recalls = (weight * is_right) @ truth[:, present] / (weight @ truth[:, present])
-    names = [case.class_names[place] for place in present]
+    names = [str(case.labels[place]) for place in present]
     rarest = int(shares[present].argmin())
     yield Finding(
         "imbalance",
-        f"Accuracy misleads here. Always answering {quoted(case.class_names[shares.argmax()])} "
+        f"Accuracy misleads here. Always answering {quoted(str(case.labels[shares.argmax()]))} "
         f"scores {shares.max():.1%}; the model's likeliest class scores {accuracy:.1%}, and finds "
         f"{recalls[rarest]:.0%} of {quoted(names[rarest])}. Judge by balanced_accuracy, f1 or "
         "average_precision.",

@@ -79,12 +79,36 @@ class Shift:
             )
         chance = np.sqrt(1 / len(case.train) + 1 / len(case.test))
         is_strong = (np.abs(old) > max(0.2, 5 * chance)) & ~np.eye(len(names), dtype=bool)
-        is_lost, found = is_strong & (np.abs(new) < np.abs(old) / 3), []
-        while (
-            lost := is_lost.sum(axis=1) * (is_lost.sum(axis=1) > 0.8 * is_strong.sum(axis=1))
-        ).any():
+        is_lost = is_strong & (np.abs(new) < np.abs(old) / 3)
+        found: list[str] = []
+        while True:
+            lost = is_lost.sum(axis=1)
+            lost[lost <= 0.8 * is_strong.sum(axis=1)] = 0  # it must have lost nearly all its ties
+            if not lost.any():
+                return found
             found.append(names[place := int(lost.argmax())])
             is_lost[place] = is_lost[:, place] = is_strong[:, place] = False
+
+    @cached_property
+    def unreadable(self) -> list[str]:
+        """Columns with gaps or levels that no training row has."""
+        case, last = self.case, {name: bins.count - 1 for name, bins in self.bins.items()}
+        return [
+            name
+            for name, bins in self.bins.items()
+            if last[name] in bins.codes[case.test] and last[name] not in bins.codes[case.train]
+        ]
+
+    @cached_property
+    def wild(self) -> dict[str, Array]:
+        """By column, a few test values far outside the training range, such as -999 for a gap."""
+        case, found = self.case, {}
+        for name in self.bins:
+            old, new = (case.table.values[name][rows] for rows in (case.train, case.test))
+            if case.table.columns[name].kind == "number" and len(old := old[np.isfinite(old)]):
+                is_wild = np.abs(new / 2 - np.median(old) / 2) > 1.5 * np.ptp(old) + 1e-9
+                if is_wild.sum() >= 5 and is_wild.mean() < 0.5:
+                    found[name] = new[is_wild]
         return found
 
     def conversion(self, name: str) -> Line | None:
@@ -148,22 +172,23 @@ class Shift:
         is_rare = np.bincount(bins.codes[case.train], minlength=bins.count) < len(case.train) / 200
         return float(is_rare[bins.codes[case.test]].mean())
 
-    def is_recoded(self, name: str) -> bool:
+    def is_recoded(self, name: str) -> bool | None:
         """Whether the column is recorded differently, as opposed to the rows being other rows.
 
-        Other rows would have brought along the columns that are related to this one.
+        Other rows would have brought along the columns that are related to this one. If none is,
+        there is no telling.
         """
         case, values = self.case, self.case.table.values[name]
         new_gaps = np.isnan(values[case.test]).mean() - np.isnan(values[case.train]).mean()
         factor, _ = self.conversion(name) or (1, 0)
-        if name in self.detached or new_gaps > 0.2 or not 0.5 < factor < 2:
+        if name in (*self.detached, *self.wild) or new_gaps > 0.2 or not 0.25 < factor < 4:
             return True
         codes = self._codes([name, *(other for other in self.bins if other != name)])
         old = codes[case.train]
         own, *seen = codes[case.test].mean(axis=0)
         foreseen = own * (old[:, 0] @ old[:, 1:]) / len(old)
         if np.abs(foreseen).max(initial=0) < max(0.1, 4 * abs(own) / np.sqrt(len(old))):
-            return self.unfamiliar(name) > 0.1  # no other column is related to it
+            return None
         return bool(seen @ foreseen < 0.35 * (foreseen @ foreseen))
 
     def _codes(self, names: list[str]) -> Matrix:
@@ -173,6 +198,8 @@ class Shift:
         return np.asarray((codes - old.mean(axis=0)) / (old.std(axis=0) + 0.01))
 
     def told(self, name: str) -> str:
+        if (wild := self.wild.get(name)) is not None and not self.conversion(name):
+            return f"{quoted(name)} ({len(wild):,} rows far out of range, such as {rough(wild[0])})"
         if name in self.detached:
             return f"{quoted(name)} (the same values, but no longer in step with other columns)"
         case, table = self.case, self.case.table
@@ -193,7 +220,7 @@ class Shift:
         )
 
     def picture(self, name: str) -> Picture:
-        bins = self.bins[name]
+        bins = self.case.table.bins(name, self.case.train, 6)
         old, new = self._shares(bins)
         shown = np.sort(np.argsort(-np.maximum(old, new))[:12])
         shown = shown[np.maximum(old, new)[shown] >= 0.01]

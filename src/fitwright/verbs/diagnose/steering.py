@@ -24,6 +24,8 @@ class Steering:
     findings: list[Finding] = field(default_factory=list)
 
     def __call__(self, runs: Sequence[Run]) -> Choice | None:
+        if len(runs) < 2:
+            return None
         leader, *beaten = sorted(runs, key=lambda run: run.best.loss)
         best = self.trial_of(leader)
         for run in reversed(beaten):

@@ -7,12 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fitwright.core.arrays import Array, Rows
-from fitwright.data.cells import as_text
+from fitwright.data.cells import as_text, decoded
 from fitwright.data.dataset import read_groups, read_times
+from fitwright.data.levels import UNSEEN
 from fitwright.data.schema import Column, Features, Schema
-from fitwright.data.source import Sheet
+from fitwright.data.source import Sheet, is_text
 from fitwright.report.blocks import figure
 
 
@@ -31,6 +33,7 @@ class Table:
     group: str | None
     order: str | None
     trusted: tuple[str, ...]  # columns that the user vouches for
+    is_literal: bool = False  # the model takes "Male" and "MALE" for different levels
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -43,11 +46,22 @@ class Table:
         texts = (np.diff(text.indptr).astype(float) for text in features.texts)
         pairs = [
             *zip(schema.texts, texts, strict=True),
-            *zip(schema.categories, features.codes.T, strict=True),
+            *zip(schema.categories, self._codes, strict=True),
             *zip(schema.number_owners[::-1], features.numbers.T[::-1], strict=True),
         ]
         found = {column.name: values for column, values in pairs}  # the last of a name stays
         return {name: found[name] for name in self.columns if name in found}
+
+    @property
+    def _codes(self) -> list[Array]:
+        codes = list(self.features.codes.T)
+        if self.is_literal and len(self.sheets) > 1:
+            for place, column in enumerate(self.schema.categories):
+                cells = self._cells(column.name)
+                is_known = pc.is_in(cells, cells[: len(self.sheets[0])]).to_numpy(False)
+                if is_text(decoded(self.sheets[0].cells.column(column.name))):
+                    codes[place] = np.where(is_known, codes[place], UNSEEN)
+        return codes
 
     def is_category(self, name: str) -> bool:
         return self.columns[name].kind == "category"
@@ -97,14 +111,17 @@ class Table:
 
     def groups(self, name: str) -> Array:
         """A number for each row's group. Where a sheet lacks the column, every row is new."""
+        cells = pa.record_batch({name: self._cells(name)})
+        return read_groups(Sheet(self.sheets[0].source, cells, np.arange(len(cells))), name)
+
+    def _cells(self, name: str) -> pa.Array:
         parts = [
-            as_text(sheet.cells.column(found)).cast(pa.large_string())
+            as_text(sheet.cells.column(found))
             if (found := sheet.find(name))
-            else pa.nulls(len(sheet), pa.large_string())
+            else pa.nulls(len(sheet))
             for sheet in self.sheets
         ]
-        cells = pa.record_batch({name: pa.concat_arrays(parts)})
-        return read_groups(Sheet(self.sheets[0].source, cells, np.arange(len(cells))), name)
+        return pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
 
     def times(self, name: str) -> Array:
         """Where a sheet lacks the column, its rows are taken to come last."""

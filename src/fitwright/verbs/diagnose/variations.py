@@ -70,13 +70,11 @@ def vary(lab: Lab, base: Trial, rivals: Rivals) -> Variations:
     finalists = [trial.subject for trial in leaders if trial.ratio_to(base) < PROMISING]
     lab.trials([base.subject, *finalists], len(lab.folds), 0.6)
 
-    def in_full(trials: Sequence[Trial]) -> list[Trial]:
-        return lab.trials([trial.subject for trial in trials], 0)
-
     had_turn = variants[directions[0]] or not base.subject.variants(directions[0])
     is_complete = bool(had_turn and (others or not rivals.usual))
-    variants = {direction: in_full(trials) for direction, trials in variants.items()}
-    return Variations(in_full([base])[0], variants, in_full(others), is_complete)
+    variants = {way: lab.known(t.subject for t in trials) for way, trials in variants.items()}
+    base, *others = lab.known(trial.subject for trial in (base, *others))
+    return Variations(base, variants, others, is_complete)
 
 
 def _screening_folds(lab: Lab, base: Trial) -> int:

@@ -40,8 +40,9 @@ def explore(contest: Contest, advise: Advisor) -> None:
     for _ in range(OPENING - 1):
         if contest.has_time:
             _try(contest, untried.pop(0))
-    if contest.has_time and (advice := advise(contest.runs[1:])):
-        untried.insert(0, advice)
+    has_a_turn = contest.has_time and budget.left > 2 * FIRST_TURN * seconds
+    if has_a_turn and (advice := advise(contest.runs[1:])):
+        _try(contest, advice)
     # Gains are relative falls in the blend's loss, for each second spent.
     novelty, tries_left = FIRST_NOVELTY / seconds, (patience := FRUITLESS_TRIES + seconds // 20)
     while contest.has_time:

@@ -35,8 +35,10 @@ class EstimatorSubject:
 
     @property
     def code(self) -> str:
-        start = "clone(estimator)" + f".set_params({spelled(self.settings)})" * bool(self.settings)
-        imports = ["from sklearn.base import clone"]
+        start = f"clone({self.original.name})" + f".set_params({spelled(self.settings)})" * bool(
+            self.settings
+        )
+        imports = ["from sklearn.base import clone", *self.original.imports]
         return wraps.script(start, self._wraps, self.original.core_path, imports)
 
     @property
@@ -72,7 +74,7 @@ class EstimatorSubject:
     def reweighted(self, factors: Array) -> "EstimatorSubject | None":
         if not hasattr(self.original.estimator, "predict_proba") or self.original.tilts_classes:
             return None
-        pairs = zip(self.original.inputs.labels, factors, strict=True)
+        pairs = zip(self.original.inputs.case.labels, factors, strict=True)
         wrap = wraps.new_shares({label: float(f"{factor:.3g}") for label, factor in pairs})
         return replace(self, added=(*self.added, wrap))
 
@@ -84,7 +86,7 @@ class EstimatorSubject:
 
     def train(self, fold: Fold, budget: Budget) -> Fit:
         inputs, scored = self.original.inputs, scored_rows(fold)
-        estimator = anatomy.single_threaded(self._unfitted())
+        estimator = anatomy.for_a_trial(self._unfitted())
         is_probed = not (self.settings or self.added)  # only then is the fitted estimator needed
         asked = [inputs.take(fold.valid), inputs.take(scored)]
         job = (

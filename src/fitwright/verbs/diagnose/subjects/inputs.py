@@ -57,13 +57,6 @@ class Inputs:
             target.decode(self.case.y) if isinstance(target, Classes) else target.truth(self.case.y)
         )
 
-    @cached_property
-    def labels(self) -> list[Any]:
-        """In the order of the case's classes."""
-        target = self.case.target
-        assert isinstance(target, Classes)
-        return list(target.labels[0][:: -1 if target.positive == (0,) else 1])
-
     def take(self, rows: Rows, swaps: Swaps | None = None) -> Any:
         taken, columns = frames.take(self.rows, rows), {}
         for name, swap in (swaps or {}).items():
@@ -115,10 +108,10 @@ class Inputs:
         return self._by_class(answers, 0)[:, -target.outputs :]
 
     def _by_class(self, answers: Answers, absent: float) -> Matrix:
-        places = {_plain(label): place for place, label in enumerate(self.labels)}
+        places = {_plain(label): place for place, label in enumerate(self.case.labels)}
         arranged = np.full((len(answers.values), len(places)), absent, float)
         for label, values in zip(
-            answers.classes or sorted(self.labels), answers.values.T, strict=True
+            answers.classes or sorted(self.case.labels), answers.values.T, strict=True
         ):
             if (place := places.get(_plain(label))) is not None:
                 arranged[:, place] = values

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from queue import Empty, LifoQueue
@@ -36,11 +36,12 @@ def _worker() -> Any:
     return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_silence, env=_ONE_THREAD)
 
 
-def warm_up(*modules: str) -> None:
+def warm_up(*modules: str) -> list[Future[None]]:
     """Start the workers now, so that they import while the data is being read."""
-    for worker in [_worker() for _ in range(min(cores(), MOST_STARTED_EARLY))]:
-        worker.submit(_load, modules)
+    workers = [_worker() for _ in range(min(cores(), MOST_STARTED_EARLY))]
+    for worker in workers:
         _idle.put(worker)
+    return [worker.submit(_load, modules) for worker in workers]
 
 
 def in_a_process(seconds: float, function: Callable[..., T], *arguments: Any) -> T:

@@ -14,7 +14,6 @@ from fitwright.verbs.diagnose.subjects import anatomy, frames, wraps
 from fitwright.verbs.diagnose.subjects.dials import Family
 from fitwright.verbs.diagnose.subjects.families import Scales, family_of
 from fitwright.verbs.diagnose.subjects.inputs import Inputs
-from fitwright.verbs.diagnose.subjects.isolation import OneAtATime, in_a_process
 
 ROWS_EXAMINED = 500
 _DESCENT = re.compile("learning_rate|epochs|^lr$|max_iter|n_iter")
@@ -26,6 +25,9 @@ _CLASS_WEIGHTS = re.compile("(auto_)?class_weights?|is_unbalance|scale_pos_weigh
 class Original:
     estimator: Any
     inputs: Inputs
+    name: str  # in the user's code
+    imports: tuple[str, ...]
+    run: Callable[..., Any]  # calls a function within so many seconds
 
     @cached_property
     def core_path(self) -> str:
@@ -53,14 +55,22 @@ class Original:
     def tilts_classes(self) -> bool:
         """Whether its probabilities are meant to be off, so that they are judged as scores."""
         settings = anatomy.settings_of(self.core).items()
-        return any(
+        return type(self.core).__name__ == "AdaBoostClassifier" or any(
             _CLASS_WEIGHTS.fullmatch(name) and value not in (None, False, 1)
             for name, value in settings
         )
 
     @cached_property
-    def run(self) -> Callable[..., Any]:
-        return in_a_process if anatomy.can_travel(self.estimator) else OneAtATime()
+    def refusal(self) -> str:
+        """What its encoders would say to the test rows. Those of a trial let anything pass."""
+        inputs, case = self.inputs, self.inputs.case
+        if len(case.test) and anatomy.strict_encoders(self.estimator):
+            try:
+                rows = inputs.take(case.train), inputs.y[case.train], inputs.take(case.test)
+                anatomy.core_inputs(self.estimator, *rows)
+            except ValueError as error:
+                return str(error)
+        return ""
 
     @cached_property
     def scales(self) -> Scales:

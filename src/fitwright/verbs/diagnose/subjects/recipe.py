@@ -59,7 +59,7 @@ class RecipeSubject:
     lesson: Lesson  # on all of the case's rows
     maker: Maker
     steps: tuple[Step, ...]
-    words: str = ""
+    words: str = ""  # how it differs from the user's model, if it does
     ignored: tuple[str, ...] = ()
     factors: Array | None = None
     is_settled: bool = False  # a search has already tried its variants
@@ -68,6 +68,10 @@ class RecipeSubject:
     @property
     def leader(self) -> Step:
         return max(self.steps, key=lambda step: step.share)
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.words)
 
     @property
     def changes(self) -> str:
@@ -136,7 +140,7 @@ class RecipeSubject:
         return replace(self, ignored=(*self.ignored, *columns)) if columns else self
 
     def reweighted(self, factors: Array) -> "RecipeSubject":
-        return replace(self, factors=factors, words="new class shares")
+        return replace(self, factors=factors)
 
     def converted(self, units: Mapping[str, Line]) -> None:
         """A model file has no place for a conversion."""
@@ -168,7 +172,7 @@ class RecipeSubject:
             run.advance(1)
             while not run.finished and run.rounds < step.rounds:
                 run.advance(min(run.next_stride, step.rounds - run.rounds), halt=is_late)
-            if is_late() and not self.words:
+            if is_late() and not self.is_changed:
                 raise TimeoutError  # a rival may stop early; the user's own model must be whole
             run.finish()
             runs.append(run)
@@ -181,15 +185,8 @@ class RecipeSubject:
         def predictor(features: Features) -> Matrix:
             return blended([run.best.predictor(features) for run in runs], shares, link)
 
-        return self.fit_of(fold, held_out, time.monotonic() - started, predictor)
-
-    def fit_of(
-        self, fold: Fold, held_out: Matrix, seconds: float, predictor: Predictor | None
-    ) -> Fit:
-        """Calibrated, as a finished model would be."""
-        calibrated = self._calibration(fold.valid, held_out)
-        if predictor is None:
-            return Fit(fold, calibrated(held_out), seconds, None, None)
+        seconds = time.monotonic() - started
+        calibrated = self._calibration(fold.valid, held_out)  # as a finished model would be
         predict, scored = self.predicting(predictor), scored_rows(fold)
 
         def on_training_rows() -> Matrix:

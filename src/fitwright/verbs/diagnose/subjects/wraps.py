@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.linear_model import Ridge
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -85,6 +86,14 @@ def bagged(is_classifier: bool) -> Wrap:
         (f"from sklearn.ensemble import {cls.__name__}",),
         is_around_core=True,
     )
+
+
+EACH_TARGET = Wrap(
+    "",
+    MultiOutputClassifier,
+    lambda inner: f"MultiOutputClassifier({inner})",
+    ("from sklearn.multioutput import MultiOutputClassifier",),
+)
 
 
 def ignoring(keys: list[Any]) -> Wrap:
