@@ -31,7 +31,7 @@ from fitwright.verbs.search.problem import Problem
 
 PROBE_ROWS, MOST_HELD_OUT_CELLS = 4000, 100_000
 # Shares of the budget: to read a search's fits, to check test rows, to try a named method's rivals.
-READING, TESTING, TRYING = 0.015, 0.06, 0.15
+READING, TESTING, TRYING = 0.005, 0.06, 0.15
 
 
 @dataclass(frozen=True)

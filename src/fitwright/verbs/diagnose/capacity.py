@@ -28,6 +28,10 @@ _SENTENCES = {
     "model-bias": "The model is too limited for this data. With {changes}, training rows are "
     "fitted better ({training}), and the gain holds on unseen rows.",
 }
+_NO_FAULT = (
+    ". That is no fault in this model, which fits its training rows well and gains little from "
+    "constraints."
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,11 @@ class Cure:
             unseen_rows=[each.loss for each in self._pair],
         )
 
+    @property
+    def told(self) -> str:
+        measure, gain = self.experiment.measure, percent(self.experiment.gain)
+        return f"With {self.trial.subject.changes}, {measure} falls by {gain}"
+
     def finding(self, kind: str, sentence: str, is_fault: bool = False) -> Finding:
         return Finding(kind, sentence, is_fault, self.experiment, self.picture, self.remedy)
 
@@ -94,25 +103,20 @@ class Capacity:
         answers = list(self._by_kind())
         if not any(answer.finding.is_fault for answer in answers):
             answers = list(self._starved()) or answers
-        best, has_fault = self._best, any(answer.finding.is_fault for answer in answers)
+        best = self._best
         for answer in answers:
             yield replace(answer, repair=(best.trial.subject, best.remedy) if best else None)
         shown = [answer.finding.remedy for answer in answers if answer.finding.is_fault]
         if best and all(each and each.experiment.gain < best.experiment.gain for each in shown):
-            gain = f"With {best.trial.subject.changes}, {best.experiment.measure} falls by "
-            gain += percent(best.experiment.gain)
-            ending = ", which is the best remedy tried." if has_fault else _NO_FAULT
-            yield Answer(best.finding("better-model", gain + ending))
+            ending = ", which is the best remedy tried." if shown else _NO_FAULT
+            yield Answer(best.finding("better-model", best.told + ending))
 
     @property
     def doubt(self) -> str:
         """Why the lack of a fault would not show health, if it would not."""
         for cure in self._cures.values():
-            if (experiment := cure.experiment).gain >= 1.5 * MATERIAL and experiment.low <= 0:
-                return (
-                    f"With {cure.trial.subject.changes}, {experiment.measure} fell by "
-                    f"{percent(experiment.gain)}, but on these rows that could be chance."
-                )
+            if cure.experiment.gain >= 1.5 * MATERIAL and cure.experiment.low <= 0:
+                return f"{cure.told}, but on these rows that could be chance."
         return "" if self.tried.is_complete else "There was too little time to try other models."
 
     @cached_property
@@ -151,40 +155,25 @@ class Capacity:
         )
 
     def _by_kind(self) -> Iterator[Answer]:
-        base, earlier = self.tried.base, None
+        base, cured = self.tried.base, None
         for kind, cure in self._cures.items():
-            cost, start = base.loss * cure.experiment.gain, base
-            if earlier and kind == "model-bias":  # only what the earlier remedy leaves is bias
-                left = Cure(earlier.trial, cure.trial)
-                if base.training_loss < self.tried.floor or not left.is_safe:
-                    continue
-                # An earlier fault would hobble a richer model too, so it counts double.
-                cost = (left.experiment.before - left.experiment.after) / 2
-                start = earlier.trial
-            if cure.is_proven and self._best:
-                pair = (rough(trial.training_loss) for trial in (start, cure.trial))
-                training = f"training {base.case.measure} goes from {' to '.join(pair)}"
-                if start is not base:
-                    training += ", once the other fault is cured"
-                elif base.loss > DIVERGED * base.baseline_loss:
-                    training = "as it is, it diverges, and the errors here are capped"
-                sentence = _SENTENCES[kind].format(
-                    changes=cure.trial.subject.changes, training=training
-                )
-                yield Answer(cure.finding(kind, sentence, is_fault=True), cost)
-                earlier = cure if not earlier or cure.ratio < earlier.ratio else earlier
-            elif cure.experiment.low > 0:
-                but = (
-                    "too weakly to be a fault"
-                    if cure.ratio < 1
-                    else f"{base.case.metric.name} is no better"
-                )
-                sentence = (
-                    f"With {cure.trial.subject.changes}, {base.case.measure} falls by "
-                    f"{percent(cure.experiment.gain)}. It hints at {kind.replace('-', ' ')}, but "
-                    f"{but}."
-                )
-                yield Answer(cure.finding("small-gain", sentence))
+            if not (cure.is_proven and self._best):
+                yield from map(Answer, _hint(kind, cure))
+            elif kind != "model-bias" or not cured:
+                yield Answer(_fault(kind, cure, base), base.loss * cure.experiment.gain)
+                cured = cure.trial if not cured or cure.trial.ratio_to(cured) < 1 else cured
+            elif base.training_loss >= self.tried.floor and Cure(cured, cure.trial).is_safe:
+                yield Answer(_fault(kind, cure, cured), self._bias_beyond(cured))
+
+    def _bias_beyond(self, cured: Trial) -> float:
+        """What another family adds counts half: the earlier fault is this model's own doing."""
+        tried, base = self.tried, self.tried.base
+        left = (
+            (cured.ratio_to(base) - trial.ratio_to(base)) * share
+            for trials, share in ((tried.variants.get("richer", []), 1), (tried.rivals, 0.5))
+            for trial in trials
+        )
+        return base.loss * max(left)
 
     def _starved(self) -> Iterator[Answer]:
         """Overfitting that constraints or more rows relieve, and that only another model cures."""
@@ -215,7 +204,22 @@ class Capacity:
         return next((cure for cure in sorted(cures, key=rank) if cure.is_safe), None)
 
 
-_NO_FAULT = (
-    ". That is no fault in this model, which fits its training rows well and gains little from "
-    "constraints."
-)
+def _fault(kind: str, cure: Cure, start: Trial) -> Finding:
+    """`start` is the model as it is, or as it would be once an earlier fault is cured."""
+    before, after = (rough(trial.training_loss) for trial in (start, cure.trial))
+    training = f"training {start.case.measure} goes from {before} to {after}"
+    if start is not cure.base:
+        training += ", once the other fault is cured"
+    elif start.loss > DIVERGED * start.baseline_loss:
+        training = "as it is, it diverges, and the errors here are capped"
+    sentence = _SENTENCES[kind].format(changes=cure.trial.subject.changes, training=training)
+    return cure.finding(kind, sentence, is_fault=True)
+
+
+def _hint(kind: str, cure: Cure) -> Iterator[Finding]:
+    if cure.experiment.low > 0:
+        metric = cure.base.case.metric.name
+        but = "too weakly to be a fault" if cure.ratio < 1 else f"{metric} is no better"
+        yield cure.finding(
+            "small-gain", f"{cure.told}. It hints at {kind.replace('-', ' ')}, but {but}."
+        )

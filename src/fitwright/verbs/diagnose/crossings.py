@@ -33,11 +33,12 @@ from fitwright.verbs.diagnose.subject import Subject
 MOST_ROWS, FEWEST_ROWS, FEWEST_HELD = 4000, 100, 8
 MOST_SUSPECTS = 2  # of each sort
 FEWEST_GROUPS = 12
+GROSS = 0.4  # the share of the loss that a random split hides
 FEW_SHARED, MANY_COPIES = 0.02, 0.25  # shares of the rows
 _TIME_NAME = re.compile(r"(?i)timestamp|date$|^(time|day|week|year)$")
 _ENTITY_NAME = re.compile(
     r"(?i)(patient|subject|person|participant|user|customer|client|account|household|session"
-    r"|device|entity|store|shop|^group)$"
+    r"|device|entity|^group)s?[\W_]?(id|key|no|number)?$"
 )
 
 
@@ -140,8 +141,9 @@ class Crossings:
 
     def _by_group(self, name: str, groups: Array) -> Finding | None:
         experiment = self._within(*self._some_groups(groups), f"rows of their own {quoted(name)}")
-        # A region or a brand will be met again; a patient or a session seldom will.
-        is_fault = _names_an_entity(name)
+        # A brand or a manager will be met again; a patient or a session seldom will.
+        is_gross = named_like_a_key(name) and bool(experiment and experiment.gain > GROSS)
+        is_fault = is_gross or bool(_ENTITY_NAME.search(name))
         return _undeclared(name, experiment, f"of a new {quoted(name)}", "group", is_fault)
 
     def _by_copies(self) -> Finding | None:
@@ -254,7 +256,11 @@ def _undeclared(
 
 
 def _names_an_entity(name: str) -> bool:
-    return named_like_a_key(name) or bool(_ENTITY_NAME.search(name))
+    return (
+        named_like_a_key(name)
+        or bool(_ENTITY_NAME.search(name))
+        or name.lower() in ("store", "shop")
+    )
 
 
 def _dates(case: Case) -> list[tuple[str, Array]]:

@@ -17,6 +17,7 @@ MOST_SYNONYMS = 12
 TIGHT = 0.06  # the spread within a class, against the gap to the next class
 RELATED, RELATED_TO_ALL = 4.2, 2.8  # standard errors: for any one column, and for their sum
 TELLING = 0.04  # the share of the loss that another column must remove
+FEWEST_FOR_AN_ECHO = 600  # on fewer rows, even a cause can seem unrelated
 MOST_TERMS = 200
 
 
@@ -97,7 +98,7 @@ def echoes(lone: Lone, telling: Sequence[Lone], aside: Sequence[str]) -> bool:
     others = [
         Lone(case, name, rows) for name in case.table.values if name not in (*aside, lone.name)
     ]
-    if lone.unexplained > ECHOING or len(others) < 3:
+    if lone.unexplained > ECHOING or len(others) < 3 or len(rows) < FEWEST_FOR_AN_ECHO:
         return False
     if lone.amounts and 1 - off_the_line(*map(ranks, lone.amounts)) < (1 - lone.unexplained) / 2:
         return False  # noise added to the target would not bend it back on itself
