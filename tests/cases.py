@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 import pandas as pd
 
+import fitwright as fw
 from fitwright.data.reading import open_source
 from fitwright.data.sampling import gather
 from fitwright.data.schema import Features
@@ -87,3 +88,8 @@ def measurements(rows=800, seed=0, curved=False):
     return table.assign(
         y=signal + curved * 2 * np.abs(table.b + table.c) + random.normal(size=rows)
     )
+
+
+def undiagnosed(*arguments, options=None, **named):
+    """`fit` for tests of something else: trying a named method's rivals takes most of its time."""
+    return fw.fit(*arguments, options={"diagnose": False, **(options or {})}, **named)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fitwright as fw
-from cases import sheet_of
+from cases import sheet_of, undiagnosed
 from fitwright.data.dates import calendar_parts, read_dates
 from fitwright.data.kinds import infer_column
 from fitwright.data.levels import level_of
@@ -175,7 +175,7 @@ def test_tasks(cells, task):
 )
 def test_labels_keep_their_type(labels, classes):
     rows = [{"x": at % len(labels), "y": label} for at, label in enumerate(labels * 12)]
-    model = fw.fit(rows, "y", method="tree")
+    model = undiagnosed(rows, "y", method="tree")
     assert [(label, type(label)) for label in model.classes] == [(c, type(c)) for c in classes]
     assert type(model.predict(rows).tolist()[0]) is type(classes[0])
     assert fw.evaluate(model, rows).metrics["accuracy"] == 1
@@ -192,11 +192,13 @@ def test_labels_keep_their_type(labels, classes):
 def test_labels_in_a_text_file(labels, classes, tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("x,y\n" + "".join(f"{at},{label}\n" for at, label in enumerate(labels * 9)))
-    assert list(map(repr, fw.fit(path, "y", method="tree").classes)) == list(map(repr, classes))
+    assert list(map(repr, undiagnosed(path, "y", method="tree").classes)) == list(
+        map(repr, classes)
+    )
 
 
 def test_too_many_or_too_few_classes_are_refused():
     with pytest.raises(fw.FitwrightError, match="1,500 classes, over the limit of 1,000"):
-        fw.fit({"x": np.arange(1500), "y": [f"c{n}" for n in range(1500)]}, "y")
+        undiagnosed({"x": np.arange(1500), "y": [f"c{n}" for n in range(1500)]}, "y")
     with pytest.raises(fw.FitwrightError, match="only the one class 'a'"):
-        fw.fit({"x": np.arange(20), "y": ["a"] * 20}, "y")
+        undiagnosed({"x": np.arange(20), "y": ["a"] * 20}, "y")

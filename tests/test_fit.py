@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics
 
 import fitwright as fw
-from cases import customers, measurements, scores
+from cases import customers, measurements, scores, undiagnosed
 from fitwright.learners.tables.run import Run
 
 LINE = fw.method("ridge", alpha=1)
@@ -37,7 +37,7 @@ def test_default_search_and_its_recipe(target):
 
 def test_same_seed_same_model():
     table = customers("binary")
-    first, second, other = (fw.fit(table, "y", method="mlp", seed=seed) for seed in (1, 1, 2))
+    first, second, other = (undiagnosed(table, "y", method="mlp", seed=seed) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.predict_proba(table), second.predict_proba(table))
     assert not np.allclose(first.predict_proba(table), other.predict_proba(table))
 
@@ -48,7 +48,7 @@ def test_the_headline_is_not_flattered_by_selection():
     headlines, winners = [], []
     for seed in range(8):
         table, _ = noise(100, seed=seed)
-        model = fw.fit(table, np.arange(100) % 2, method=candidates, metric="accuracy")
+        model = undiagnosed(table, np.arange(100) % 2, method=candidates, metric="accuracy")
         headlines.append(model.report().score)
         winners.append(model.leaderboard[1].score.value)
     assert abs(np.mean(headlines) - 0.5) < 0.04
@@ -58,14 +58,14 @@ def test_the_headline_is_not_flattered_by_selection():
 def test_a_tie_goes_to_the_simpler_model():
     table, random = noise(2000)
     y = table.x0 + random.normal(size=2000)
-    model = fw.fit(table, y.rename("y"), method=["gradient-boosting", "mlp", "linear"])
+    model = undiagnosed(table, y.rename("y"), method=["gradient-boosting", "mlp", "linear"])
     assert [step.method for step in model.recipe.steps] == ["linear"]
 
 
 def test_duplicates_do_not_flatter_the_score():
     table, random = noise(150)
     table = pd.concat([table.assign(y=random.integers(2, size=150))] * 3)
-    model = fw.fit(table, "y", method=fw.method("knn", k=1))
+    model = undiagnosed(table, "y", method=fw.method("knn", k=1))
     assert model.report().metrics["roc_auc"] < 0.62
     assert len(np.unique(model.out_of_fold["fold"].to_numpy().reshape(3, 150), axis=0)) == 1
 
@@ -106,8 +106,8 @@ def test_harmless_dates_and_groups_raise_no_warning(classifier, regressor):
 def test_group_with_order_and_whether_groups_recur(patients):
     patients["visit"] = np.tile(np.arange(10), 80)
     roles = {"method": "knn", "group": "patient", "order": "visit"}
-    unseen = fw.fit(patients, "y", **roles).report()
-    recurring = fw.fit(patients, "y", **roles, options={"groups_recur": True}).report()
+    unseen = undiagnosed(patients, "y", **roles).report()
+    recurring = undiagnosed(patients, "y", **roles, options={"groups_recur": True}).report()
     assert unseen.metrics["r2"] < 0.1 < recurring.metrics["r2"]
 
 
@@ -115,7 +115,7 @@ def test_weights_govern_training_and_scores():
     table, _ = noise(400)
     table["w"] = np.tile([1.0, 1e-4], 200)
     table["y"] = np.where(table.w == 1, table.x0, -table.x0)
-    model = fw.fit(table, "y", method="linear", weight="w")
+    model = undiagnosed(table, "y", method="linear", weight="w")
     np.testing.assert_allclose(model.predict(table.drop(columns="w")), table.x0, atol=0.01)
     assert model.report().score < 0.05
     assert (
@@ -128,10 +128,10 @@ def test_weights_govern_training_and_scores():
 
 def test_test_rows_are_scored_and_influence_nothing():
     table, test = customers("binary"), customers("binary", seed=1)
-    plain, tested = (fw.fit(table, "y", method=LOGISTIC, test=rows) for rows in (None, test))
+    plain, tested = (undiagnosed(table, "y", method=LOGISTIC, test=rows) for rows in (None, test))
     np.testing.assert_array_equal(plain.predict_proba(test), tested.predict_proba(test))
     assert tested.report().test["metrics"] == fw.evaluate(plain, test).metrics
-    unlabelled = fw.fit(table, "y", method=LOGISTIC, test=test.drop(columns="y"))
+    unlabelled = undiagnosed(table, "y", method=LOGISTIC, test=test.drop(columns="y"))
     assert "not scored" in unlabelled.record.notes[0]
 
 
@@ -139,7 +139,9 @@ def test_valid_rows_drive_selection():
     table, random = noise(600)
     table["y"] = np.abs(table.x0) + table.x1 + random.normal(0, 0.1, 600)
     chosen = [
-        fw.fit(table[:400], "y", method=["linear", "gradient-boosting"], valid=valid).recipe.steps
+        undiagnosed(
+            table[:400], "y", method=["linear", "gradient-boosting"], valid=valid
+        ).recipe.steps
         for valid in (table[400:], table[400:].assign(y=table.x1 + 0.8))
     ]
     assert [max(steps, key=lambda step: step.share).method for steps in chosen] == [
@@ -152,7 +154,7 @@ def test_valid_rows_drive_selection():
 def test_intervals_cover_as_stated_and_widen_with_the_noise(coverage):
     table, random = noise(6000)
     table["y"] = 10 + 2 * table.x0 + random.normal(size=6000) * np.exp(table.x0 / 2)
-    model = fw.fit(table[:2000], "y", method=LINE, options={"coverage": coverage})
+    model = undiagnosed(table[:2000], "y", method=LINE, options={"coverage": coverage})
     assert fw.evaluate(model, table[2000:]).coverage == pytest.approx(coverage, abs=0.03)
     scored = fw.predict(model, table[2000:]).to_pandas()
     width = scored.upper - scored.lower
@@ -161,10 +163,10 @@ def test_intervals_cover_as_stated_and_widen_with_the_noise(coverage):
 
 def test_thresholds_follow_costs_and_metrics():
     table = customers("binary")
-    costly = fw.fit(table, "y", method=LOGISTIC, options={"costs": "false_alarm:1,miss:4"})
+    costly = undiagnosed(table, "y", method=LOGISTIC, options={"costs": "false_alarm:1,miss:4"})
     assert (costly.positive, costly.threshold) == ("left", pytest.approx(0.2))
     assert ((costly.predict_proba(table)[:, 0] >= 0.2) == (costly.predict(table) == "left")).all()
-    balanced = fw.fit(
+    balanced = undiagnosed(
         table, "y", method=LOGISTIC, metric="balanced_accuracy", options={"positive": "stayed"}
     )
     assert balanced.threshold == pytest.approx((table.y == "stayed").mean())
@@ -180,7 +182,9 @@ def test_thresholds_follow_costs_and_metrics():
     ],
 )
 def test_a_python_function_as_the_metric(function, named):
-    report = fw.fit(customers("binary"), "y", method=[LOGISTIC, "tree"], metric=function).report()
+    report = undiagnosed(
+        customers("binary"), "y", method=[LOGISTIC, "tree"], metric=function
+    ).report()
     assert report.score == pytest.approx(report.metrics[named])
     assert report.leaderboard[1]["name"] == "logistic"
 
@@ -193,13 +197,13 @@ def test_mae_aims_at_the_median_and_rmsle_at_the_geometric_mean():
         ("mae", table.y.median()),
         ("rmsle", np.exp(5)),
     ):
-        model = fw.fit(table, "y", method="gradient-boosting", metric=metric)
+        model = undiagnosed(table, "y", method="gradient-boosting", metric=metric)
         assert model.predict(table).mean() == pytest.approx(centre, rel=0.07)
 
 
 def test_several_binary_targets():
     table = customers("labels")
-    model = fw.fit(table, ["y", "z"], method="gradient-boosting")
+    model = undiagnosed(table, ["y", "z"], method="gradient-boosting")
     assert (model.predict(table) == table[["y", "z"]]).mean().min() > 0.9
     assert fw.predict(model, table, keep=[]).column_names == [
         "prediction_y", "prediction_z", "probability_y", "probability_z"
@@ -209,7 +213,7 @@ def test_several_binary_targets():
 def test_missing_targets_are_dropped_and_counted():
     table = customers("amount")
     table.loc[:4, "y"] = [np.nan, np.nan, np.nan, np.inf, np.nan]
-    model = fw.fit(table, "y", method=LINE)
+    model = undiagnosed(table, "y", method=LINE)
     assert model.record.notes == ("Left out 5 of 240 rows that have no target value.",)
     assert model.out_of_fold["row"].to_pylist() == list(range(6, 241))
 
@@ -222,7 +226,7 @@ def test_huge_targets():
 
 
 def test_kinds_can_be_overridden_and_columns_dropped():
-    model = fw.fit(
+    model = undiagnosed(
         customers("amount"), "y", method=LINE, drop="note", options={"kinds": {"age": "category"}}
     )
     kinds = {column["name"]: column["kind"] for column in model.report().columns}
@@ -231,10 +235,10 @@ def test_kinds_can_be_overridden_and_columns_dropped():
 
 def test_sampling_is_stated_and_kept_in_the_recipe():
     table = customers("amount")
-    model = fw.fit(table, "y", method=LINE, options={"max_rows": 100})
+    model = undiagnosed(table, "y", method=LINE, options={"max_rows": 100})
     assert "a random 100 of 240 rows" in model.record.notes[0]
     np.testing.assert_array_equal(
-        fw.fit(table, method=model.recipe).predict(table), model.predict(table)
+        undiagnosed(table, method=model.recipe).predict(table), model.predict(table)
     )
 
 
@@ -244,14 +248,14 @@ def test_little_memory_means_a_sample_and_a_hold_out():
         patch("fitwright.verbs.search.problem.free_memory", return_value=350e6),
         patch("fitwright.verbs.search.plan.free_memory", return_value=350e6),
     ):
-        record = fw.fit(table, table.x0.rename("y"), method=LINE).record
+        record = undiagnosed(table, table.x0.rename("y"), method=LINE).record
     assert 2000 < record.rows < 10_000
     assert record.validation.startswith("a hold-out")
 
 
 def test_a_spent_budget_still_gives_a_model():
     table, _ = noise(2000)
-    model = fw.fit(table, table.x0.rename("y"), method="ridge", time=0.001)
+    model = undiagnosed(table, table.x0.rename("y"), method="ridge", time=0.001)
     assert model.recipe.steps[0].method == "ridge"
 
 
@@ -260,13 +264,15 @@ def test_one_failing_candidate_costs_only_itself():
         patch("fitwright.learners.tables.methods.mlp.backpropagate", side_effect=MemoryError),
         pytest.warns(RuntimeWarning, match="Skipped mlp"),
     ):
-        assert fw.fit(customers("binary"), "y", time=2).report().metrics["accuracy"] > 0.8
+        assert undiagnosed(customers("binary"), "y", time=2).report().metrics["accuracy"] > 0.8
 
 
 def test_a_hold_out_of_one_group_is_still_scored_fairly():
     table, random = noise(1000)
     table = table.assign(g=np.arange(1000) % 5, y=3 * table.x0 + random.normal(size=1000))
-    score = fw.fit(table, "y", method="gradient-boosting", group="g", options={"folds": 1}).report()
+    score = undiagnosed(
+        table, "y", method="gradient-boosting", group="g", options={"folds": 1}
+    ).report()
     assert score.score == pytest.approx(1.1, abs=0.2)
     assert score.standard_error > 0.02
 
@@ -275,7 +281,7 @@ def test_intervals_cover_the_rows_that_weigh():
     table, random = noise(4000)
     table["w"] = np.where(random.random(4000) < 0.1, 50, 1)
     table["y"] = random.normal(size=4000) * np.sqrt(table.w)
-    model = fw.fit(table[:2000], "y", method=LINE, weight="w")
+    model = undiagnosed(table[:2000], "y", method=LINE, weight="w")
     assert fw.evaluate(model, table[2000:]).coverage == pytest.approx(0.9, abs=0.06)
 
 
@@ -289,14 +295,14 @@ def test_the_default_search_survives_two_groups_and_one_enormous_weight():
 def test_a_rare_class_that_only_the_test_rows_have_is_counted():
     test = customers("classes", seed=1)
     test.loc[0, "y"] = 9
-    model = fw.fit(customers("classes"), "y", method=LOGISTIC, test=test)
+    model = undiagnosed(customers("classes"), "y", method=LOGISTIC, test=test)
     assert (model.record.test.rows, fw.evaluate(model, test).skipped_rows) == (239, 1)
 
 
 def test_a_recipe_takes_overrides():
     table = customers("amount")
-    recipe = fw.fit(table, "y", method=LINE, seed=3).recipe
-    again = fw.fit(table, method=recipe, seed=0, options={"kinds": "age:category"}).recipe
+    recipe = undiagnosed(table, "y", method=LINE, seed=3).recipe
+    again = undiagnosed(table, method=recipe, seed=0, options={"kinds": "age:category"}).recipe
     assert (again.seed, again.kinds) == (0, recipe.kinds | {"age": "category"})
 
 
@@ -309,7 +315,7 @@ def test_interruption_keeps_the_best_model_so_far():
         advance(run, *arguments)
 
     with patch.object(Run, "advance", until_the_network), pytest.raises(fw.Interrupted) as caught:
-        fw.fit(customers("binary"), "y")
+        undiagnosed(customers("binary"), "y")
     assert fw.evaluate(caught.value.model, customers("binary", seed=1)).metrics["accuracy"] > 0.8
 
 
@@ -337,7 +343,7 @@ def test_interruption_keeps_the_best_model_so_far():
 )
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(fw.FitwrightError, match=message):
-        fw.fit(customers("binary"), **{"target": "y", "method": LOGISTIC, **arguments})
+        undiagnosed(customers("binary"), **{"target": "y", "method": LOGISTIC, **arguments})
 
 
 def test_import_loads_nothing_heavy():

@@ -18,7 +18,7 @@ from sklearn import (
 from sklearn.metrics import log_loss
 
 import fitwright as fw
-from cases import customers, features_of, lesson_of, trained
+from cases import customers, features_of, lesson_of, trained, undiagnosed
 from fitwright.learners.tables.catalogue import find
 from fitwright.learners.tables.encoders.base import encode_all
 from fitwright.learners.tables.methods import mlp
@@ -212,7 +212,7 @@ def test_stored_forms_predict_as_their_trainers_do(name, count):
 def test_ensembles_beat_a_single_tree(name):
     x, y = datasets.make_friedman1(700, noise=1, random_state=0)
     errors = [
-        fw.fit(
+        undiagnosed(
             x[:300], y[:300], method=each, test=(x[300:], y[300:]), options={"folds": 1}
         ).record.test.score.value
         for each in (name, "tree")
@@ -223,7 +223,7 @@ def test_ensembles_beat_a_single_tree(name):
 def test_stacking_on_random_labels_scores_at_chance():
     random = np.random.default_rng(0)
     x, y = random.normal(size=(400, 5)), random.integers(2, size=400)
-    report = fw.fit(x, y, method="stacking", options={"folds": 3}).report()
+    report = undiagnosed(x, y, method="stacking", options={"folds": 3}).report()
     assert report.metrics["log_loss"] > 0.68
     assert abs(report.metrics["roc_auc"] - 0.5) < 0.09
 
@@ -267,7 +267,7 @@ def test_whole_numbers_that_act_as_codes_are_learned_as_codes():
     random = np.random.default_rng(0)
     shop = random.integers(300, size=4000)
     y = random.normal(size=300)[shop] + random.normal(0, 0.3, 4000)
-    model = fw.fit({"n": shop, "y": y}, "y", method=fw.method("ridge", features="smooth"))
+    model = undiagnosed({"n": shop, "y": y}, "y", method=fw.method("ridge", features="smooth"))
     assert model.report().metrics["r2"] > 0.85
 
 
@@ -275,10 +275,10 @@ def test_a_wide_table_is_screened_inside_the_folds():
     random = np.random.default_rng(0)
     x, noise = random.normal(size=(2, 300, 1000))
     method = fw.method("ridge", features="spline")
-    telling = fw.fit(x, x[:, 7] + np.abs(x[:, 500]) * 2, method=method).report()
+    telling = undiagnosed(x, x[:, 7] + np.abs(x[:, 500]) * 2, method=method).report()
     assert telling.metrics["r2"] > 0.5
     assert set(list(telling.importance)[:2]) == {"x7", "x500"}
-    assert fw.fit(x, noise[:, 0], method=method).report().metrics["r2"] < 0.02
+    assert undiagnosed(x, noise[:, 0], method=method).report().metrics["r2"] < 0.02
 
 
 def test_pairs_and_ratios_help_boosting():
@@ -288,7 +288,7 @@ def test_pairs_and_ratios_help_boosting():
     for y in (np.sin(3 * np.log(a / b)), random.normal(size=(15, 15))[first, second]):
         table = {"a": a, "b": b, "c": c, "first_id": first, "second_id": second, "y": y}
         plain, combined = (
-            fw.fit(
+            undiagnosed(
                 table,
                 "y",
                 method=fw.method(
@@ -315,7 +315,7 @@ def test_multiplicative_models_predict_the_mean_not_the_median(name):
     random = np.random.default_rng(0)
     x = random.normal(size=(1500, 2))
     y = np.exp(x[:, 0] / 2 + random.normal(0, 0.8, 1500))
-    model = fw.fit(x, y, method=fw.method(name, multiplicative=True), options={"folds": 1})
+    model = undiagnosed(x, y, method=fw.method(name, multiplicative=True), options={"folds": 1})
     assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.08)
     assert np.corrcoef(model.predict(x), np.exp(x[:, 0] / 2))[0, 1] > 0.8
 
@@ -331,7 +331,7 @@ def test_boosting_stays_silent_when_resumed_on_another_thread(amounts, capfd):
 
 def test_a_tree_is_drawn_in_the_users_terms():
     table = customers("binary").assign(y=lambda rows: np.where(rows.spend > 1200, "big", "small"))
-    model = fw.fit(table, "y", method="chi2-pruned-tree")
+    model = undiagnosed(table, "y", method="chi2-pruned-tree")
     low, high = (text.split() for _, text in model.record.drawing)
     assert (low[:2], low[4], high[4]) == (["spend", "≤"], "small", "big")
     assert float(low[2]) == pytest.approx(1200, abs=15)

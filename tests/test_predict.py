@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import fitwright as fw
-from cases import customers
+from cases import customers, undiagnosed
 
 NEW = customers("binary", rows=30, seed=1).drop(columns="y")
 
@@ -33,7 +33,7 @@ def test_a_row_scores_the_same_in_every_form_and_batch(regressor):
 
 def test_the_stored_kind_holds_whatever_the_batch_looks_like():
     table = pd.DataFrame({"code": ["007", "12", "A"] * 20, "y": [0.5, 1.5, 2.5] * 20})
-    model = fw.fit(table, "y", method="tree")
+    model = undiagnosed(table, "y", method="tree")
     assert model.predict({"code": [12, 7]}) == pytest.approx([1.5, 0.5])
 
 
@@ -85,7 +85,7 @@ def test_a_regressor_has_no_probabilities(regressor):
 def test_neighbours_never_change_how_a_cell_is_read():
     days = pd.date_range("2023-01-01", periods=300)
     table = pd.DataFrame({"day": days.strftime("%m/%d/%Y"), "x": np.arange(300.0) ** 2 % 2000})
-    model = fw.fit(table.assign(y=days.day_of_year + table.x), "y", method="ridge")
+    model = undiagnosed(table.assign(y=days.day_of_year + table.x), "y", method="ridge")
     row = {"day": "02/09/2023", "x": "1,234"}
     assert model.predict([row, {**row, "x": "1,5"}]) == pytest.approx([1274, 41.5], abs=1)
     with pytest.raises(fw.FitwrightError, match="'13/09/2023' is not month-first"):

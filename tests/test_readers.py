@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fitwright as fw
-from cases import customers, sheet_of
+from cases import customers, sheet_of, undiagnosed
 from fitwright.data import writers
 from fitwright.data.readers import text
 from fitwright.data.reading import open_source
@@ -30,7 +30,7 @@ HEADER, *LINES = CLEAN.splitlines()
 
 
 def model_of(data, **options):
-    return fw.fit(data, "y", method=fw.method("logistic", alpha=1), options=options)
+    return undiagnosed(data, "y", method=fw.method("logistic", alpha=1), options=options)
 
 
 @pytest.fixture(scope="module")

@@ -1,24 +1,48 @@
 """From the problem that a search poses to the case that a diagnosis examines."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fitwright.api.arguments import Options
+from fitwright.core.budget import Budget
 from fitwright.data.dataset import Dataset, labelled, read_weights
 from fitwright.data.reading import open_source
 from fitwright.data.sampling import gather
 from fitwright.data.source import Sheet
-from fitwright.data.splits import Fold
 from fitwright.learners.tables.lesson import Lesson
+from fitwright.model.diagnosis import Finding
 from fitwright.verbs.diagnose.case import Case
+from fitwright.verbs.diagnose.inquiry import Suspect
 from fitwright.verbs.diagnose.table import Table
 from fitwright.verbs.search.plan import extended, lesson_of
 from fitwright.verbs.search.problem import Problem
+from fitwright.verbs.search.request import Request
 
 MOST_TEST_ROWS, MOST_TEST_CELLS, ENOUGH_LABELS = 10_000, 2_000_000, 200
 CELLS_PER_SECOND = 60_000  # of budget: what a few dozen fits can get through
 FEWEST_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What `diagnose` was asked, whatever the kind of model."""
+
+    data: Any
+    test: Any
+    request: Request
+    options: Options
+    budget: Budget
+
+
+@dataclass(frozen=True)
+class Setup:
+    problem: Problem
+    case: Case
+    suspect: Suspect
+    notes: Sequence[Finding]  # known before any experiment
 
 
 def read_test(test: Any, problem: Problem) -> Sheet | None:
@@ -33,17 +57,13 @@ def read_test(test: Any, problem: Problem) -> Sheet | None:
 def case_of(problem: Problem, test: Sheet | None) -> tuple[Case, Lesson]:
     """With the lesson that Fitwright's own methods would take on all of the case's rows."""
     request, lesson = problem.request, problem.plan.lesson
-    parts, splitter, is_labelled = (
-        list(filter(None, (problem.train, problem.valid))),
-        lesson.sample.splitter,
-        False,
-    )
+    parts, is_labelled = list(filter(None, (problem.train, problem.valid))), False
+    splitter, known = lesson.sample.splitter, len(lesson)
+    weight = np.concatenate([part.weight for part in parts])
     if test is not None:
         rows, is_labelled = _test_rows(problem, test)
         parts, splitter = [*parts, rows], extended(splitter, rows, request)
-    weight = np.concatenate([part.weight for part in parts])
-    known = len(lesson)
-    if test is not None:
+        weight = np.append(weight, rows.weight)
         lesson = lesson_of(parts, weight, problem.target, problem.metric, splitter, request.seed)
     sheets = tuple(part.sheet for part in parts)
     table = Table(
@@ -91,7 +111,3 @@ def affordable_rows(problem: Problem, seconds: float) -> int:
     """For each experiment's training."""
     cells = (problem.shape.width + 15) * problem.shape.outputs**0.7
     return max(FEWEST_ROWS, int(CELLS_PER_SECOND * seconds / cells))
-
-
-def thinned(fold: Fold, every: int) -> Fold:
-    return replace(fold, valid=fold.valid[::every])

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,11 +13,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from fitwright.api.arguments import Options
-from fitwright.api.cases import case_of, read_test
+from fitwright.api.cases import Brief, Setup, case_of, read_test
 from fitwright.api.estimators import FitwrightClassifier, FitwrightRegressor
 from fitwright.api.makers import choice_of, in_python
 from fitwright.core.arrays import Matrix, Rows
-from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.core.progress import quiet
 from fitwright.data.cells import decoded
@@ -28,7 +28,7 @@ from fitwright.data.source import is_text
 from fitwright.model.diagnosis import Finding
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.flattery import flattery
-from fitwright.verbs.diagnose.inquiry import Inquiry, Suspect
+from fitwright.verbs.diagnose.inquiry import Suspect
 from fitwright.verbs.diagnose.subjects import anatomy, isolation, training, wraps
 from fitwright.verbs.diagnose.subjects.estimator import EstimatorSubject
 from fitwright.verbs.diagnose.subjects.inputs import Inputs
@@ -40,74 +40,66 @@ from fitwright.verbs.search.request import Request
 WORTH_ISOLATING = 4  # seconds; a worker takes over one to start
 
 
-def for_an_estimator(
-    given: Any,
-    data: Any,
-    test: Any,
-    asked: Request,
-    options: Options,
-    budget: Budget,
-    inquiry: Inquiry,
-) -> tuple[Problem, Case, Suspect]:
-    estimator = getattr(given, "best_estimator_", given)
+def for_an_estimator(given: Any, brief: Brief) -> Setup:
+    estimator, budget = getattr(given, "best_estimator_", given), brief.budget
     is_isolated = anatomy.can_travel(estimator) and budget.seconds > WORTH_ISOLATING
-    core_module = type(anatomy.spine(estimator)[-1][1]).__module__
-    starting = (
-        isolation.warm_up(training.__name__, "sklearn.pipeline", core_module) if is_isolated else []
-    )
-    request = replace(asked, task=_task(estimator)).using(None, options)
-    kinds = _unreadable_as_categories(data, request) | request.options.kinds
-    request = request.deciding(kinds=kinds)
-    problem = _with_numbers_kept(pose(data, None, request, budget.seconds))
-    test = WithTarget.if_pair(test, problem.target.names)
-    case, lesson = case_of(problem, read_test(test, problem))
-    case = replace(case, table=replace(case.table, is_literal=True))
-    names, is_weighted = _input_names(estimator, problem), bool(request.weight)
-    inputs = Inputs.of(
-        case, [_inputs_of(each) for each in (data, test) if each is not None], names, is_weighted
-    )
+    modules = training.__name__, "sklearn.pipeline", anatomy.spine(estimator)[-1][1].__module__
+    starting = isolation.warm_up(*modules) if is_isolated else []
 
-    def on_all_rows() -> Inputs:
-        with quiet():
-            whole = pose(data, None, request.deciding(max_rows=2**62), math.inf)
-        return Inputs.of(case_of(whole, None)[0], [_inputs_of(data)], names, is_weighted)
+    request = replace(brief.request, task=_task(estimator)).using(None, brief.options)
+    kinds = _unreadable_as_categories(brief.data, request) | request.options.kinds
+    problem = _with_numbers_kept(
+        pose(brief.data, None, request.deciding(kinds=kinds), budget.seconds)
+    )
+    test = WithTarget.if_pair(brief.test, problem.target.names)
+    case, lesson = case_of(problem, read_test(test, problem))
+    case = replace(case, table=replace(case.table, is_literal=True), keeps_copies_together=False)
+    inputs = _inputs(estimator, problem, case, brief.data, test)
+
+    spelling = "estimator" if estimator is given else "estimator.best_estimator_"
+    template, spelling, imports = anatomy.clonable(estimator, spelling)
+    run = isolation.in_a_process if is_isolated else isolation.OneAtATime()
+    original = Original(template, inputs, spelling, imports, run)
 
     def as_given(rows: Rows) -> Matrix:
         answers = training.answers(estimator, inputs.take(rows), inputs.is_classifier)
         return inputs.reader(rows, answers, original.tilts_classes)(answers)
 
-    inputs = replace(inputs, whole=on_all_rows if problem.request.options.max_rows else None)
-    name = "estimator" if estimator is given else "estimator.best_estimator_"
-    template, name, imports = anatomy.clonable(estimator, name)
-    run = isolation.in_a_process if is_isolated else isolation.OneAtATime()
-    original = Original(template, inputs, name, imports, run)
     case = replace(
-        case,
-        keeps_copies_together=False,
-        refusal=original.refusal,
-        given=as_given if _is_fitted(estimator) else None,
+        case, refusal=original.refusal, given=as_given if _is_fitted(estimator) else None
     )
-    ours = RecipeSubject(
-        case,
-        lesson,
-        _EstimatorMaker(inputs, _carried(request, names)),
-        (),
-    )
-    withheld = [name for name in case.table.columns if name not in names]
-    if is_weighted and not anatomy.weight_argument(estimator):
-        inquiry.add(
-            [
-                Finding(
-                    "weights",
-                    "This estimator takes no row weights, so they count only in the scores.",
-                )
-            ]
-        )
-    if hasattr(given, "cv_results_") and (found := _flattery_of_search(case, given.cv_results_)):
-        inquiry.add([found])
+    maker = _EstimatorMaker(inputs, _carried(problem.request, list(inputs.keys)))
+    withheld = tuple(name for name in case.table.columns if name not in inputs.keys)
+    ours = RecipeSubject(case, lesson, maker, (), ignored=withheld)
     wait(starting, budget.left / 2)  # or starting would be taken for slow training
-    rivals = ours.rivals(budget.seconds).without(withheld)
-    return problem, case, Suspect(EstimatorSubject(original), ours.probe.without(withheld), rivals)
+    suspect = Suspect(EstimatorSubject(original), ours.probe, ours.rivals(budget.seconds))
+    return Setup(problem, case, suspect, list(_notes(given, estimator, inputs)))
+
+
+def _inputs(estimator: Any, problem: Problem, case: Case, data: Any, test: Any) -> Inputs:
+    request, names = problem.request, _input_names(estimator, problem)
+    sources = [each.inputs if isinstance(each, WithTarget) else each for each in (data, test)]
+
+    def on_all_rows() -> Inputs:
+        with quiet():
+            whole = pose(data, None, request.deciding(max_rows=2**62), math.inf)
+        return Inputs.of(case_of(whole, None)[0], sources, names, bool(request.weight))
+
+    inputs = Inputs.of(case, sources, names, bool(request.weight))
+    return replace(inputs, whole=on_all_rows if request.options.max_rows else None)
+
+
+def _notes(given: Any, estimator: Any, inputs: Inputs) -> Iterator[Finding]:
+    if inputs.is_weighted and not anatomy.weight_argument(estimator):
+        yield Finding(
+            "weights", "This estimator takes no row weights, so only the scores use them."
+        )
+    results = getattr(given, "cv_results_", {})
+    splits = [each for key, each in results.items() if re.fullmatch(r"split\d+_test_score", key)]
+    scores = np.array([row for row in zip(*splits, strict=True) if np.isfinite(row).all()])
+    if len(splits) > 1 and len(scores) > 1:
+        case, what = inputs.case, "settings in the search"
+        yield flattery(case, -scores, np.ones(len(splits)), len(case.train), what, "score")
 
 
 def _carried(request: Request, names: list[str]) -> Options:
@@ -155,27 +147,11 @@ def _with_numbers_kept(problem: Problem) -> Problem:
 def _input_names(estimator: Any, problem: Problem) -> list[str]:
     """All columns but those with a role, unless the estimator shows that it wants otherwise."""
     request, sheet = problem.request, problem.train.sheet
-    if len(fitted_on := getattr(estimator, "feature_names_in_", ())) and all(
-        sheet.find(str(n)) for n in fitted_on
-    ):
-        return [sheet.require(str(name)) for name in fitted_on]
+    fitted_on = [str(name) for name in getattr(estimator, "feature_names_in_", ())]
+    if fitted_on and all(map(sheet.find, fitted_on)):
+        return [sheet.require(name) for name in fitted_on]
     roles = {request.group, request.order, request.weight} - anatomy.named_columns(estimator)
     return [column.name for column in problem.schema.columns if column.name not in roles]
-
-
-def _inputs_of(data: Any) -> Any:
-    return data.inputs if isinstance(data, WithTarget) else data
-
-
-def _flattery_of_search(case: Case, results: dict[str, Any]) -> Finding | None:
-    scores = np.array(
-        [values for key, values in results.items() if re.fullmatch(r"split\d+_test_score", key)]
-    ).T
-    if scores.ndim < 2 or min((scores := scores[np.isfinite(scores).all(axis=1)]).shape) < 2:
-        return None
-    return flattery(
-        case, -scores, np.ones(scores.shape[1]), len(case.train), "settings in the search", "score"
-    )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitwright.api.cases import affordable_rows, case_of, thinned
+from fitwright.api.cases import affordable_rows, case_of
 from fitwright.api.makers import ModelMaker
 from fitwright.core.arrays import Matrix
 from fitwright.core.budget import Budget
@@ -29,7 +29,8 @@ from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject, step_of
 from fitwright.verbs.search.assembly import Found
 from fitwright.verbs.search.problem import Problem
 
-PROBE_ROWS, MOST_HELD_OUT_CELLS = 4000, 100_000
+PROBE_ROWS = 4000
+FEWEST_HELD_OUT, MOST_HELD_OUT_CELLS = 1500, 50_000
 # Shares of the budget: to read a search's fits, to check test rows, to try a named method's rivals.
 READING, TESTING, TRYING = 0.005, 0.06, 0.15
 
@@ -115,12 +116,11 @@ class Watch:
     ) -> tuple[Fit, ...]:
         """A search keeps every fold's predictions, but only the first fold's model."""
         folds, predict = subject.case.folds, subject.predicting(first_fold)
-        every = 1 + held_out.size // MOST_HELD_OUT_CELLS if len(held_out) > 3000 else 1
-        every = min(every, len(held_out) // 1500 or 1)
+        every = max(1, min(held_out.size // MOST_HELD_OUT_CELLS, len(held_out) // FEWEST_HELD_OUT))
         parts = np.split(held_out, np.cumsum([len(fold.valid) for fold in folds])[:-1])
         fits = [
-            Fit(thinned(f, every), part[::every], seconds, None, None)
-            for f, part in zip(folds, parts, strict=True)
+            Fit(replace(fold, valid=fold.valid[::every]), part[::every], seconds, None, None)
+            for fold, part in zip(folds, parts, strict=True)
         ]
         fits[0] = replace(
             fits[0], predict_training=lambda: predict(scored_rows(folds[0]), {}), predict=predict

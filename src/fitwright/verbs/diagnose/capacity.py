@@ -117,6 +117,8 @@ class Capacity:
         for cure in self._cures.values():
             if cure.experiment.gain >= 1.5 * MATERIAL and cure.experiment.low <= 0:
                 return f"{cure.told}, but on these rows that could be chance."
+        if self._memorises and self._best:
+            return f"{self._best.told}, but neither constraints nor more rows show why."
         return "" if self.tried.is_complete else "There was too little time to try other models."
 
     @cached_property
@@ -175,15 +177,21 @@ class Capacity:
         )
         return base.loss * max(left)
 
+    @property
+    def _memorises(self) -> bool:
+        """Whether it fits closely without being an ensemble, and another model does far better."""
+        is_beaten = bool(self._best and self._best.experiment.gain > 2 * MATERIAL)
+        return is_beaten and self.tried.fits_closely and not self.tried.base.subject.is_ensemble
+
     def _starved(self) -> Iterator[Answer]:
         """Overfitting that constraints or more rows relieve, and that only another model cures."""
         base, best = self.tried.base, self._best
-        if base.subject.is_ensemble or not self.tried.fits_closely or not best:
+        if not (self._memorises and best):
             return
         relief = (cure := self._cures.get("overfitting")) and cure.experiment
         if not (relief and relief.low > 0) and (halving := Halving.of(self.lab, base)):
             relief = halving.experiment
-        if relief and relief.low > 0 and best.experiment.gain > 2 * MATERIAL:
+        if relief and relief.low > 0:
             sentence = (
                 f"The model memorises its training rows: {base.case.measure} is "
                 f"{rough(base.training_loss)} on those, and {rough(base.loss)} on unseen rows."

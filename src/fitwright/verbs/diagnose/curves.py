@@ -9,7 +9,7 @@ from fitwright.core.arrays import Array
 from fitwright.metrics.links import activate, scores_of
 from fitwright.model.diagnosis import Experiment, Finding
 from fitwright.report.blocks import rough
-from fitwright.verbs.diagnose.evidence import bars
+from fitwright.verbs.diagnose.evidence import bars, paired
 from fitwright.verbs.diagnose.lab import Lab, Trial
 
 
@@ -29,7 +29,9 @@ class Halving:
 
     @property
     def experiment(self) -> Experiment:
-        return self.whole.against(self.halves[0], "The same folds, from half the rows to all.")
+        whole, halved = self.whole, (self.halves[0].losses + self.halves[1].losses) / 2
+        description = "The same folds, from half the rows to all."
+        return paired(whole.case, description, whole.rows, halved, whole.losses)
 
 
 def curve_findings(lab: Lab, base: Trial) -> Iterator[Finding]:

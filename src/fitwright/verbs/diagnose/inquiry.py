@@ -21,7 +21,9 @@ from fitwright.verbs.diagnose.handed import as_handed_over
 from fitwright.verbs.diagnose.lab import Lab, Trial
 from fitwright.verbs.diagnose.lone import Lone, shortlist
 from fitwright.verbs.diagnose.mismatch import mismatch
+from fitwright.verbs.diagnose.parting import Parting
 from fitwright.verbs.diagnose.subject import Predict, Rivals, Subject
+from fitwright.verbs.diagnose.undeclared import undeclared
 from fitwright.verbs.diagnose.variations import Variations, leader, vary
 
 # Held out, to call a model healthy.
@@ -70,7 +72,7 @@ class Inquiry:
         case, subject = lab.case, suspect.subject
         who = "a quick model" if suspect.uses_probe else "the model"
         if not len(given := np.setdiff1d(case.folds[0].valid, case.train)):  # else the user's split
-            self.add(found := list(Crossings(lab, suspect.stand_in, who).undeclared()))
+            self.add(found := list(undeclared(Parting(lab, suspect.stand_in, who))))
             if hidden := [name for each in found if each.is_fault for name in each.columns]:
                 lab.regroup(hidden[0])
                 lones = shortlist(lab.case)
@@ -78,8 +80,9 @@ class Inquiry:
             self.leaks = leak.columns
             repair = (subject.without(self.leaks), leak.remedy) if leak.remedy else None
             self.answers.append(Answer(leak, repair=repair))
-        crossings = Crossings(lab, suspect.stand_in.without(self.leaks), who)
-        self.add([*crossings.into(case.test, "test"), *crossings.into(given, "validation")])
+        parting = Parting(lab, suspect.stand_in.without(self.leaks), who)
+        self.add(Crossings(parting, case.test, "test").worst())
+        self.add(Crossings(parting, given, "validation").worst())
 
     def ask_about_the_model(self, lab: Lab, suspect: Suspect) -> Conclusion:
         case = lab.case
@@ -144,10 +147,8 @@ class Inquiry:
 
     def _without_a_fit(self, error: Exception | None) -> Conclusion:
         if error is None or isinstance(error, TimeoutError):
-            return self.concluded(
-                "One fit of the model needs over a third of the time, even on few rows. Give it "
-                "more."
-            )
+            doubt = "Even on few rows, one fit needs over a third of the time. Allow more."
+            return self.concluded(doubt)
         cause = f"{type(error).__name__}: {error}"
         raise FitwrightError(f"The model cannot be fitted on these rows. {cause}") from error
 
@@ -166,10 +167,8 @@ def _too_few(base: Trial) -> str:
     if case.has_one_label:
         others = len(base.rows) - np.bincount(case.classes[base.rows]).max()
         if others < FEWEST_OF_OTHER_CLASSES:
-            return (
-                f"{others} held-out rows outside the commonest class are too few to rule out a "
-                "fault."
-            )
+            which = "held-out rows outside the commonest class"
+            return f"{others} {which} are too few to rule out a fault."
     return ""
 
 

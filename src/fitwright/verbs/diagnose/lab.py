@@ -23,6 +23,7 @@ from fitwright.verbs.diagnose.subject import Fit, Subject, scored_rows
 Job: TypeAlias = tuple[Subject, Fold]
 
 FIT_SHARE, LONGEST_FIT_SHARE = 1 / 8, 1 / 3  # of the whole budget
+QUICK_SHARE = 0.005
 GROWTH, FIRST_ROWS, FEWEST_ROWS = 4, 120, 500
 FEWEST_IN_A_PART = 15
 ENOUGH_HELD_OUT = 8000
@@ -141,10 +142,11 @@ class Lab:
         return [Trial(self.case, s, tuple(self._fits[s])) for s in subjects if self._fits.get(s)]
 
     def on_part(self, base: Trial, part: int, parts: int) -> Trial | None:
-        """The trial again on its first two folds, with one of `parts` equal parts of the rows."""
+        """The trial again with one of `parts` equal parts of the rows; if slow, on two folds."""
         if (key := (base.subject, part, parts)) not in self._on_parts:
             jobs, case = [], self.case
-            for fold in (fit.fold for fit in base.fits[:2]):
+            is_quick = base.fits[0].seconds < QUICK_SHARE * self.budget.seconds
+            for fold in (fit.fold for fit in base.fits[: None if is_quick else 2]):
                 dealt = case.splitter.take(fold.train).parts(parts, case.seed)
                 jobs.append((base.subject, Fold(fold.train[dealt == part], fold.valid)))
             is_possible = len(jobs[0][1].train) >= FEWEST_IN_A_PART

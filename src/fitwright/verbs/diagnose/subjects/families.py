@@ -45,12 +45,12 @@ def _family(name: str, settings: Mapping[str, Any], scales: Scales) -> Family | 
     )
     match name:
         case "DecisionTree" | "ExtraTree":
-            return _trees(settings, scales, (100, 30, 10, 3), 10)
-        case "RandomForest" | "ExtraTrees" | "XGBRF":
-            if name == "XGBRF":
-                return Family([Dial("max_depth", (3, 6, 12), 12, 6)], is_ensemble=True)
+            return _trees(settings, (100, 30, 10, 3), 10)
+        case "XGBRF":
+            return Family([Dial("max_depth", (3, 6, 12), 12, 6)], is_ensemble=True)
+        case "RandomForest" | "ExtraTrees":
             extra = [{"n_estimators": 100}] * (settings["n_estimators"] < 50)
-            forest = _trees(settings, scales, (50, 15, 5, 1), 5)
+            forest = _trees(settings, (50, 15, 5, 1), 5)
             lifted = {**forest.unconstrained, "min_samples_leaf": 1}
             return replace(forest, unconstrained=lifted, extra={"smaller": extra}, is_ensemble=True)
         case "Bagging":
@@ -92,7 +92,7 @@ def _family(name: str, settings: Mapping[str, Any], scales: Scales) -> Family | 
             return replace(
                 solving, capacity=[] if unpenalised else [price], extra={"smaller": penalised}
             )
-        case "Ridge" | "RidgeClassifier":
+        case "Ridge":
             return Family([Dial("alpha", (1e4, 1000, 100, 10, 1, 0.01), 10)])
         case "Lasso" | "ElasticNet":
             penalty = _scaled("alpha", 0.01 * scales.spread, 30, 5, 1, 0.1, 0.01)
@@ -134,9 +134,7 @@ def _last(degree: Any) -> int:
 _TREE_LIMITS = {"max_leaf_nodes": None, "ccp_alpha": 0.0, "min_impurity_decrease": 0.0}
 
 
-def _trees(
-    settings: Mapping[str, Any], scales: Scales, ladder: tuple[int, ...], usual: int
-) -> Family:
+def _trees(settings: Mapping[str, Any], ladder: tuple[int, ...], usual: int) -> Family:
     lifted = _TREE_LIMITS | {
         "max_depth": None,
         "min_samples_split": 2,
@@ -205,9 +203,8 @@ def _network(settings: Mapping[str, Any]) -> Family:
     layers = settings["hidden_layer_sizes"]
     layers = (layers,) if isinstance(layers, int) else tuple(layers)
     patient = {"max_iter": max(settings["max_iter"], 300)}  # a thin net learns slowly too
-    shallower = [{"hidden_layer_sizes": layers[:1]} | more for more in ({}, patient)] * (
-        len(layers) > 2
-    )
+    shallow = {"hidden_layer_sizes": layers[:1]}
+    shallower = [shallow, shallow | patient] if len(layers) > 2 else []
     is_adam = settings["solver"] == "adam"
     sound = {"solver": "adam", "batch_size": "auto", "learning_rate_init": 0.003}
     step = Dial("learning_rate_init", (3e-4, 0.003, 0.02), 0.003)

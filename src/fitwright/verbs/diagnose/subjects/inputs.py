@@ -31,7 +31,7 @@ class Inputs:
         """`sources` are what the user gave for the case's sheets; `names` are the inputs."""
         parts = [
             frames.select(rows, _keys(rows, sheet, names))
-            for data, sheet in zip(sources, case.table.sheets, strict=True)
+            for data, sheet in zip(sources, case.table.sheets, strict=False)
             for rows in [frames.native(data, sheet)]
         ]
         return Inputs(

@@ -176,10 +176,8 @@ class RecipeSubject:
                 raise TimeoutError  # a rival may stop early; the user's own model must be whole
             run.finish()
             runs.append(run)
-        shares, link = (
-            [step.share for step in self.steps],
-            "softmax" if self.lesson.link == "softmax" else "identity",
-        )
+        shares = [step.share for step in self.steps]
+        link = "softmax" if self.lesson.link == "softmax" else "identity"
         held_out = blended([run.unflattered for run in runs], shares, link)
 
         def predictor(features: Features) -> Matrix:
