@@ -81,6 +81,8 @@ def test_a_noisy_copy_is_accused_but_not_dropped(noise):
 def test_the_parts_of_a_total_are_accused():
     rows = TRAIN.assign(first=NOISE, second=TRAIN.y - NOISE)
     assert fw.diagnose(Ridge(), rows, "y").findings[0].columns == ("first", "second")
+    vouched = fw.diagnose(Ridge(), rows, "y", options={"trust": "first"})
+    assert vouched.findings[0].columns == ("second",)
 
 
 def test_yesterdays_value_of_a_series_is_kept():

@@ -68,7 +68,9 @@ def for_an_estimator(given: Any, brief: Brief) -> Setup:
     case = replace(
         case, refusal=original.refusal, given=as_given if _is_fitted(estimator) else None
     )
-    maker = _EstimatorMaker(inputs, _carried(problem.request, list(inputs.keys)))
+    maker = _EstimatorMaker(
+        inputs, _carried(problem.request, list(inputs.keys)), max(10, round(budget.seconds / 2))
+    )
     withheld = tuple(name for name in case.table.columns if name not in inputs.keys)
     ours = RecipeSubject(case, lesson, maker, (), ignored=withheld)
     wait(starting, budget.left / 2)  # or starting would be taken for slow training
@@ -160,6 +162,7 @@ class _EstimatorMaker:
 
     inputs: Inputs
     options: Options
+    seconds: int
 
     @property
     def _class(self) -> type:
@@ -173,9 +176,11 @@ class _EstimatorMaker:
     def code(self, subject: RecipeSubject) -> str:
         method = in_python(choice_of(subject))
         options = f", options={self.options}" if self.options else ""
-        start = f"fw.{self._class.__name__}(method={method}{options})"
+        start = f"fw.{self._class.__name__}(time={self.seconds}, method={method}{options})"
         return wraps.script(start, self._wraps(subject), imports=["import fitwright as fw"])
 
     def build(self, subject: RecipeSubject) -> Any:
-        estimator = self._class(method=choice_of(subject), options=self.options or None)
+        estimator = self._class(
+            time=self.seconds, method=choice_of(subject), options=self.options or None
+        )
         return self.inputs.fitted(wraps.wrapped(estimator, self._wraps(subject)))

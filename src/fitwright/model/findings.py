@@ -88,6 +88,8 @@ def _result(experiment: Experiment) -> str:
     if gain < 0:
         gain, low, high = -gain, -high, -low
     way = "rose" if experiment.gain < 0 else "fell"
+    if gain > 2:
+        return f"{experiment.measure.capitalize()} rose from {before} to {after}."
     return (
         f"{experiment.measure.capitalize()} {way} from {before} to {after}, by {percent(gain)} "
         f"(95% interval {percent(low)} to {percent(high)}; {experiment.rows:,} rows)."

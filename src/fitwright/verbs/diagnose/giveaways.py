@@ -58,12 +58,12 @@ def leaking_columns(
         sentence = f"{reasons} This model makes little use of that, but another would."
         return Finding("unused-leak", sentence, experiment=experiment, columns=names)
     remedy = Remedy(
-        "Leave it out, which gives the honest score. If it really is known before the target, "
-        f"say so with the option trust={names[0]}.",
+        f"Fit it without {listing(names)}, which gives the honest score. To vouch for a column "
+        "that really is known before the target, use the option trust=COLUMN.",
         subject.without(names).code,
         lacking.against(whole, f"{who}, without {listing(names)}."),
     )
-    picture = before_and_after(experiment, "without it", "with it")
+    picture = before_and_after(experiment, "without", "with")
     sentence = f"The score is too good to be true. {reasons}"
     return Finding("leakage", sentence, True, experiment, picture, remedy, names)
 
@@ -74,11 +74,15 @@ def _are(names: Sequence[str]) -> str:
 
 def _charges(lab: Lab, probe: Subject, lones: Sequence[Lone]) -> Iterator[tuple[list[str], str]]:
     case = lab.case
+
+    def untrusted(names: list[str]) -> list[str]:
+        return [name for name in names if name not in case.table.trusted]
+
     if known := [lone.name for lone in restatements(case, lones)]:
         yield known, "the target under another name"
-    elif known := signs.terms_of_the_target(case):
-        yield known, "enough to work the target out by arithmetic, so one of them was made from it"
-    elif known := signs.target_encodings(case):
+    elif known := untrusted(signs.terms_of_the_target(case)):
+        yield known, "part of a sum or a product that is exactly the target"
+    elif known := untrusted(signs.target_encodings(case)):
         yield known, "an average of the target that includes each row's own"
     rest = [lone for lone in lones if lone.name not in known]
     suspects = [lone for lone in rest if lone.name not in case.table.trusted]

@@ -14,7 +14,7 @@ from fitwright.verbs.diagnose import giveaways, remarks
 from fitwright.verbs.diagnose.capacity import Capacity
 from fitwright.verbs.diagnose.crossings import Crossings
 from fitwright.verbs.diagnose.curves import curve_findings
-from fitwright.verbs.diagnose.evidence import Answer, Repair
+from fitwright.verbs.diagnose.evidence import MATERIAL, Answer, Repair
 from fitwright.verbs.diagnose.exposure import Exposure
 from fitwright.verbs.diagnose.flattery import flattery_of
 from fitwright.verbs.diagnose.handed import as_handed_over
@@ -141,8 +141,8 @@ class Inquiry:
         if (used := len(lab.folds[0].train)) < len(case.folds[0].train):
             yield Finding(
                 "sample",
-                f"To fit the time, each experiment trained on {used:,} of the {len(case.train):,} "
-                "rows. That overstates overfitting; more time uses more rows.",
+                f"To fit the time, each experiment trained on only {used:,} rows. That overstates "
+                "overfitting; more time uses more rows.",
             )
 
     def _without_a_fit(self, error: Exception | None) -> Conclusion:
@@ -174,17 +174,10 @@ def _too_few(base: Trial) -> str:
 
 def _health(tried: Variations) -> str:
     base, count = tried.base, len(tried.trials)
-    opening = (
-        f"No fault shows against {count} other settings and models"
-        if count > 1
-        else "No fault shows"
-    )
+    opening = "No fault shows" + f" against {count} other settings and models" * (count > 1)
     if tried.learned_nothing:
-        return (
-            f"{opening}, but the model hardly beats the average: these columns say little about "
-            "the target."
-        )
-    return (
-        f"{opening}. The {base.case.measure} that remains, {rough(base.loss)}, is noise or needs "
-        "more data."
-    )
+        return f"{opening}, but the model hardly beats the average: the columns say little."
+    if tried.floor < (1 - MATERIAL) * base.loss:
+        return f"{opening}, though one of them may do better."
+    remains = f"The {base.case.measure} that remains, {rough(base.loss)},"
+    return f"{opening}. {remains} is probably noise, or needs more data."

@@ -191,4 +191,4 @@ def _fits_too_well(x: Array, y: Array) -> bool:
 def _numbers(case: Case) -> dict[str, Array]:
     table = case.table
     names = (name for name in table.values if table.columns[name].kind == "number")
-    return {name: table.values[name] for name in names if name not in table.trusted}
+    return {name: table.values[name] for name in names}

@@ -108,14 +108,9 @@ class RecipeSubject:
         load = len(case.train) * (len(case.table.values) + 15) * case.y.shape[1] / seconds
         rate = round(float(np.clip(0.07 * math.sqrt(load / 10_000), 0.06, 0.25)), 2)
         linear = "ridge" if case.target.task == "regress" else "logistic"
-        trees, line, net = map(
-            self.having,
-            (
-                step_of("gradient-boosting", learning_rate=rate, leaves=16),
-                step_of(linear, features="spline"),
-                step_of("mlp", features="smooth"),
-            ),
-        )
+        trees = self.having(step_of("gradient-boosting", learning_rate=rate, leaves=16))
+        line = self.having(step_of(linear, features="spline"), "Fitwright's spline model")
+        net = self.having(step_of("mlp", features="smooth"))
         return Rivals([line, net]) if case.y.shape[1] > 15 else Rivals([trees, line], [net])
 
     def variants(self, direction: Direction) -> list["RecipeSubject"]:
