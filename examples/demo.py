@@ -25,7 +25,9 @@ for command in (
     "fit tumours.csv --target diagnosis --time 10 -o tumours.fw",
     "predict tumours.fw new.csv --keep diagnosis -o scored.csv",
     "evaluate tumours.fw new.csv",
+    "fit tumours.csv --target diagnosis --method tree --set depth=1 -o stump.fw",
+    "diagnose stump.fw tumours.csv --test new.csv -o why.html",
 ):
     print(f"\n$ fitwright {command}", flush=True)
     subprocess.run([sys.executable, "-m", "fitwright", *command.split()], cwd=folder, check=True)
-print(f"\nOpen {folder / 'tumours.html'} for the report.")
+print(f"\nOpen {folder / 'tumours.html'} for the report, and why.html for the stump's.")
