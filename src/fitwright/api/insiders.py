@@ -41,7 +41,8 @@ def for_a_model(given: Any, brief: Brief) -> Setup:
     subject = RecipeSubject(case, lesson, maker, recipe.steps)
     suspect = Suspect(subject, subject.probe, subject.rivals(brief.budget.seconds), uses_probe=True)
     # Only the fit knew how many candidates it chose among.
-    earlier = model.record.conclusion.findings if model.record.conclusion else ()
+    had_a_choice = sum(entry.method != "baseline" for entry in model.leaderboard[1:]) > 1
+    earlier = model.record.conclusion.findings if model.record.conclusion and had_a_choice else ()
     return Setup(problem, case, suspect, [each for each in earlier if each.kind == "flattery"])
 
 

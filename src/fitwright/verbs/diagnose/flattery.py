@@ -30,11 +30,11 @@ def flattery(
     estimate = max(float(regret.mean()), 0.0) if len(regret) else 0.0
     figures = {"candidates": len(losses), "flattery": estimate}
     sentence = (
-        f"Picking the best of {len(losses)} {what} flatters its {measure} of "
+        f"Picking the best of {len(losses)} {what} flatters the winner's {measure} of "
         f"{rough(abs(means.min()))} by about {rough(estimate)}."
     )
     if estimate < 1e-3 * abs(means.min()):
-        sentence = f"Picking the best of {len(losses)} {what} hardly flatters its {measure}."
+        sentence = f"Picking the best of {len(losses)} {what} hardly flatters the winner."
     if case.target.task == "classify":
         figures["hoeffding"] = bound = float(np.sqrt(np.log(2 * len(losses) / 0.05) / (2 * rows)))
         sentence += (
