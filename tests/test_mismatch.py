@@ -132,3 +132,10 @@ def test_levels_are_compared_as_the_estimator_spells_them(unknown):
     assert fw.diagnose(model, train, "y", test=test).verdict == "healthy"
     found = fw.diagnose(model, train, "y", test=test.assign(a=test.a.str.upper()))
     assert (found.verdict, found.findings[0].columns) == ("mismatch", ("a",))
+
+
+def test_inputs_that_moved_are_not_blamed_for_a_changed_relationship():
+    many = measurements(3000, seed=2)
+    test = many[many.a > -0.3].assign(y=lambda rows: rows.y + 3)
+    fault = fw.diagnose(Ridge(), TRAIN, "y", test=test).findings[0]
+    assert fault.cause == "relationship" and "higher on average" in fault.sentence

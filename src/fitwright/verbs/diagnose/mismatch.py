@@ -75,7 +75,7 @@ def _fault(exposure: Exposure, excess: Experiment, readjust: Readjustment) -> An
         sentence = "The classes have other shares there, while each class looks the same."
         picture = _class_picture(exposure, factors)
         cause = Cause("class shares", sentence, (), picture, readjust.to_class_shares(factors))
-    elif names := exposure.mattering:
+    elif (names := exposure.mattering) and _inputs_explain(exposure, excess):
         sentence, tried = f"Inputs that matter have shifted: {_told(exposure, names)}.", None
         if exposure.is_recoded:
             sentence += " Other columns did not move along, so look for a change in the recording."
@@ -114,6 +114,12 @@ def _fault(exposure: Exposure, excess: Experiment, readjust: Readjustment) -> An
     )
 
 
+def _inputs_explain(exposure: Exposure, excess: Experiment) -> bool:
+    """Other rows explain it only if like rows among the held-out ones are harder too."""
+    likely = exposure.likely_excess() if exposure.is_recoded is False else None
+    return likely is None or likely.gain > excess.gain / 4
+
+
 def _relationship(exposure: Exposure, excess: Experiment) -> Cause:
     """Names the columns that shuffling hurts on held-out rows, but no longer on test rows."""
     rises = exposure.reliance()
@@ -124,7 +130,9 @@ def _relationship(exposure: Exposure, excess: Experiment) -> Cause:
         for name in shown
         if rises[name][1] < min(rises[name][0] / 3, rises[name][0] - most / 3)
     ]
-    sentence = "No input that matters has moved, so their relationship to the target has changed"
+    sentence = (
+        "No shift in the inputs explains that, so their relationship to the target has changed"
+    )
     if offset := _offset(exposure, excess):
         sentence += (
             f": it is {rough(abs(offset))} {'higher' if offset > 0 else 'lower'} on average than "

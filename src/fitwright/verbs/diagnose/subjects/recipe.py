@@ -60,6 +60,7 @@ class RecipeSubject:
     maker: Maker
     steps: tuple[Step, ...]
     words: str = ""  # how it differs from the user's model, if it does
+    origin: Step | None = None  # of a variant
     ignored: tuple[str, ...] = ()
     factors: Array | None = None
     is_settled: bool = False  # a search has already tried its variants
@@ -125,11 +126,15 @@ class RecipeSubject:
         return variants
 
     def _variant(self, step: Step) -> "RecipeSubject":
-        before, after = vars(_options(self.leader)), _options(step)
-        news = {k: v for k, v in vars(after).items() if k in before and v != before[k]}
-        is_alone = step.method == self.leader.method and len(self.steps) == 1
-        words = ", ".join(filter(None, [self.words if is_alone else step.method, spelled(news)]))
-        return self.having(step_of(step.method, **changed(after)), words)
+        """Told by how it differs from the user's own leader, however many steps away it is."""
+        origin, options = self.origin or self.leader, _options(step)
+        before = vars(_options(origin))
+        news = {
+            name: value for name, value in vars(options).items() if value != before.get(name, value)
+        }
+        is_named = step.method != origin.method or origin.share < 1
+        words = ", ".join(filter(None, [step.method * is_named, spelled(news)])) or step.method
+        return replace(self.having(step_of(step.method, **changed(options)), words), origin=origin)
 
     def without(self, columns: Sequence[str]) -> "RecipeSubject":
         return replace(self, ignored=(*self.ignored, *columns)) if columns else self
