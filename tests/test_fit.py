@@ -383,3 +383,7 @@ def test_the_search_moves_away_from_the_fault_that_it_finds(entries, curved, is_
     assert is_advised(advised.options)
     assert model.diagnosis.verdict == "healthy"
     assert "search" in {finding.kind for finding in model.diagnosis.findings}
+
+
+def test_a_search_with_time_for_one_candidate_cannot_call_it_healthy():
+    assert fw.fit(measurements(), "y", time=0.001).diagnosis.verdict == "inconclusive"

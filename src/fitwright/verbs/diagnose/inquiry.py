@@ -175,9 +175,9 @@ def _too_few(base: Trial) -> str:
 def _health(tried: Variations) -> str:
     base, count = tried.base, len(tried.trials)
     opening = "No fault shows" + f" against {count} other settings and models" * (count > 1)
-    if tried.learned_nothing:
-        return f"{opening}, but the model hardly beats the average: the columns say little."
     if tried.floor < (1 - MATERIAL) * base.loss:
         return f"{opening}, though one of them may do better."
+    if tried.learned_nothing:
+        return f"{opening}, but the model hardly beats the average: the columns say little."
     remains = f"The {base.case.measure} that remains, {rough(base.loss)},"
     return f"{opening}. {remains} is probably noise, or needs more data."

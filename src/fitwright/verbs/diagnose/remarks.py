@@ -83,11 +83,12 @@ def wrong_labels(best: Trial) -> Iterator[Finding]:
     else:
         return
     if doubted.any():
+        which = "held-out" if rows[0] < len(case.train) else "validation"
         order = np.flatnonzero(doubted)[np.argsort(-surprise[doubted], kind="stable")]
         numbers = case.numbers[rows[order[:ROWS_CITED]]].tolist()
         yield Finding(
             "wrong-labels",
-            f"{len(order):,} of {len(rows):,} held-out rows are {why}, so their labels may be "
+            f"{len(order):,} of {len(rows):,} {which} rows are {why}, so their labels may be "
             f"wrong. Check row{'s' * (len(order) > 1)} {', '.join(map(str, numbers[:8]))} first.",
             rows=tuple(numbers),
             figures={"count": len(order)},

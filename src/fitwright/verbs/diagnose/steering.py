@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fitwright.core.method import Choice
 from fitwright.learners.tables.run import Run
-from fitwright.model.diagnosis import Finding
+from fitwright.model.diagnosis import Experiment, Finding
 from fitwright.report.blocks import rough
 from fitwright.verbs.diagnose.capacity import LOWER
 from fitwright.verbs.diagnose.evidence import bars, is_proven
@@ -14,6 +14,8 @@ from fitwright.verbs.diagnose.subject import Direction
 from fitwright.verbs.diagnose.subjects.methods import varied
 from fitwright.verbs.diagnose.subjects.recipe import step_of
 from fitwright.verbs.diagnose.variations import CLOSE_FIT
+
+_WORDS = {"richer": ("model bias", "richer"), "smaller": ("overfitting", "more constrained")}
 
 
 @dataclass
@@ -29,39 +31,30 @@ class Steering:
         leader, *beaten = sorted(runs, key=lambda run: run.best.loss)
         best = self.trial_of(leader)
         for run in reversed(beaten):
-            worse = self.trial_of(run)
-            experiment = best.against(
-                worse, f"The same folds, from {run.method.name} to {leader.method.name}."
-            )
-            if not is_proven(experiment) or not (direction := _direction(best, worse)):
+            worse, names = self.trial_of(run), (run.method.name, leader.method.name)
+            experiment = best.against(worse, f"The same folds, from {' to '.join(names)}.")
+            if not (is_proven(experiment) and (direction := _direction(best, worse))):
                 continue
             start = leader if direction == "richer" else run
-            if not (
-                step := next(
-                    varied(step_of(start.method.name, **vars(start.options)), direction), None
-                )
-            ):
-                continue
-            fault, way = (
-                ("model bias", "richer")
-                if direction == "richer"
-                else ("overfitting", "more constrained")
-            )
-            sentence = (
-                f"The first {run.method.name} model suffered from {fault} (training "
-                f"{experiment.measure} "
-                f"{rough(worse.training_loss)}, against {rough(best.training_loss)} for "
-                f"{leader.method.name}), so the search moved on to {way} models."
-            )
-            picture = bars(
-                experiment.measure.capitalize(),
-                (run.method.name, leader.method.name),
-                training_rows=(worse.training_loss, best.training_loss),
-                unseen_rows=(worse.loss, best.loss),
-            )
-            self.findings.append(Finding("search", sentence, False, experiment, picture))
-            return Choice(step.method, step.options)
+            for step in varied(step_of(start.method.name, **vars(start.options)), direction):
+                self.findings.append(_finding(names, (worse, best), experiment, direction))
+                return Choice(step.method, step.options)
         return None
+
+
+def _finding(
+    names: Sequence[str], trials: Sequence[Trial], experiment: Experiment, direction: Direction
+) -> Finding:
+    fault, cure = _WORDS[direction]
+    training, unseen = [t.training_loss for t in trials], [t.loss for t in trials]
+    sentence = (
+        f"The first {names[0]} model suffered from {fault} (training {experiment.measure} "
+        f"{rough(training[0])}, against {rough(training[1])} for {names[1]}), so the search "
+        f"tried a {cure} model next."
+    )
+    title = experiment.measure.capitalize()
+    picture = bars(title, names, training_rows=training, unseen_rows=unseen)
+    return Finding("search", sentence, False, experiment, picture)
 
 
 def _direction(best: Trial, worse: Trial) -> Direction | None:

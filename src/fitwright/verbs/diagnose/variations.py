@@ -26,7 +26,7 @@ class Variations:
     base: Trial
     variants: dict[Direction, list[Trial]]
     rivals: list[Trial]
-    is_complete: bool = True  # whether the likeliest direction and some rival had their turn
+    is_complete: bool = True  # whether the likeliest direction and enough rivals had their turn
 
     @property
     def own(self) -> list[Trial]:
@@ -71,7 +71,7 @@ def vary(lab: Lab, base: Trial, rivals: Rivals) -> Variations:
     lab.trials([base.subject, *finalists], len(lab.folds), 0.6)
 
     had_turn = variants[directions[0]] or not base.subject.variants(directions[0])
-    is_complete = bool(had_turn and (others or not rivals.usual))
+    is_complete = bool(had_turn and others and len(others) + sum(map(len, variants.values())) > 1)
     variants = {way: lab.known(t.subject for t in trials) for way, trials in variants.items()}
     base, *others = lab.known(trial.subject for trial in (base, *others))
     return Variations(base, variants, others, is_complete)

@@ -43,11 +43,7 @@ def answers(estimator: Any, rows: Any, is_classifier: bool) -> Answers:
 
 
 def _listed(classes: Any) -> list[Any] | None:
-    return (
-        None
-        if classes is None
-        else [getattr(each, "tolist", lambda each=each: each)() for each in classes]
-    )
+    return None if classes is None else [np.asarray(each).tolist() for each in classes]
 
 
 def trial(
