@@ -7,23 +7,17 @@ from fitwright.core.errors import FitwrightError
 from fitwright.core.version import __version__
 
 if TYPE_CHECKING:
-    from fitwright.api import (
-        Interrupted,
-        diagnose,
-        evaluate,
-        fit,
-        load,
-        method,
-        methods,
-        predict,
-        show,
-    )
+    from fitwright.api import evaluate, method, methods, predict, show
+    from fitwright.api.arguments import load
+    from fitwright.api.diagnosing import diagnose
     from fitwright.api.estimators import FitwrightClassifier, FitwrightRegressor
+    from fitwright.api.fitting import fit
     from fitwright.model.findings import Diagnosis
     from fitwright.model.model import Model
     from fitwright.model.record import Recipe
     from fitwright.report.report import Report
     from fitwright.verbs.diagnose.subjects.wrappers import Ignoring, NewShares, NewUnits
+    from fitwright.verbs.search.search import Interrupted
 
 __all__ = [
     "Diagnosis",
@@ -53,11 +47,15 @@ _HOMES = {
     "FitwrightRegressor": "api.estimators",
     "Diagnosis": "model.findings",
     "Ignoring": "verbs.diagnose.subjects.wrappers",
+    "Interrupted": "verbs.search.search",
     "Model": "model.model",
     "NewShares": "verbs.diagnose.subjects.wrappers",
     "NewUnits": "verbs.diagnose.subjects.wrappers",
     "Recipe": "model.record",
     "Report": "report.report",
+    "diagnose": "api.diagnosing",
+    "fit": "api.fitting",
+    "load": "api.arguments",
 }
 
 

@@ -102,16 +102,18 @@ def fit(
     if recipe and method:
         raise FitwrightError("A recipe already names its methods. Give --recipe or --method.")
     check_output(path, inputs)
-    from fitwright import api
+    from fitwright.api import fitting
+    from fitwright.api.arguments import budget_of, load
     from fitwright.core.budget import Budget
+    from fitwright.verbs.search.search import Interrupted
 
     try:
-        model = api.fit(
+        model = fitting.fit(
             data,
             list(dict.fromkeys(target or ())),
             task=task,
-            method=api.load(recipe).recipe if recipe else _split(method),
-            time=Budget(api.budget_of(time).seconds, started),
+            method=load(recipe).recipe if recipe else _split(method),
+            time=Budget(budget_of(time).seconds, started),
             metric=metric,
             valid=valid,
             test=test,
@@ -122,7 +124,7 @@ def fit(
             seed=seed,
             options=_parse(settings),
         )
-    except api.Interrupted as interruption:
+    except Interrupted as interruption:
         partial = path.with_suffix(".partial.fw")
         check_output(partial, inputs)
         log.warning(
@@ -210,17 +212,18 @@ def diagnose(
         check_output(path, (model, data, test))
     if output and repaired and output.resolve() == repaired.resolve():
         raise FitwrightError("The report and the repaired model need different names.")
-    from fitwright import api
+    from fitwright.api import diagnosing
+    from fitwright.api.arguments import budget_of
     from fitwright.core.budget import Budget
     from fitwright.report.report import check_name
 
     if output:
         check_name(output)
-    found = api.diagnose(
+    found = diagnosing.diagnose(
         model,
         data,
         test=test,
-        time=Budget(api.budget_of(time).seconds, started),
+        time=Budget(budget_of(time).seconds, started),
         metric=metric,
         group=group,
         order=order,

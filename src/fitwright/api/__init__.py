@@ -1,13 +1,14 @@
-"""The public functions. This is the only place where verbs are chained."""
+"""The public functions. This is the only place where verbs are chained.
+
+`fit` and `diagnose` have modules of their own, which predicting need not import.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
-from fitwright.api.arguments import MetricLike, Names, Options, budget_of, load, names, opened
-from fitwright.api.diagnosing import diagnose
-from fitwright.api.fitting import fit
+from fitwright.api.arguments import MetricLike, Names, Options, names, opened
 from fitwright.core import options as checked
 from fitwright.core.files import PathLike
 from fitwright.core.method import Choice
@@ -18,20 +19,6 @@ from fitwright.model.model import Model
 from fitwright.report.report import Report
 from fitwright.verbs import evaluate as evaluation
 from fitwright.verbs.predict import PredictOptions, scored_batches
-from fitwright.verbs.search.search import Interrupted
-
-__all__ = [
-    "Interrupted",
-    "budget_of",
-    "diagnose",
-    "evaluate",
-    "fit",
-    "load",
-    "method",
-    "methods",
-    "predict",
-    "show",
-]
 
 
 def predict(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitwright.api.arguments import Options
 from fitwright.core.budget import Budget
-from fitwright.data.dataset import Dataset, labelled, read_weights
+from fitwright.data.dataset import Dataset, has_target, labelled, read_weights
 from fitwright.data.reading import open_source
 from fitwright.data.sampling import gather
 from fitwright.data.source import Sheet
@@ -96,8 +96,7 @@ def _test_rows(problem: Problem, sheet: Sheet) -> tuple[Dataset, bool]:
     """The labelled rows or, if those are few, all rows without their labels."""
     schema, target = problem.schema, problem.target
     weight = problem.request.weight and sheet.find(problem.request.weight)
-    inputs = {column.name for column in schema.inputs}
-    if all(sheet.find(name) not in (None, *inputs) for name in target.names):
+    if has_target(sheet, schema, target):
         rows, y, weights = labelled(sheet, target, weight)
         if len(rows) >= min(ENOUGH_LABELS, len(sheet) / 2):
             return Dataset(schema.read(rows), y, weights, rows), True
@@ -109,5 +108,4 @@ def _test_rows(problem: Problem, sheet: Sheet) -> tuple[Dataset, bool]:
 
 def affordable_rows(problem: Problem, seconds: float) -> int:
     """For each experiment's training."""
-    cells = (problem.shape.width + 15) * problem.shape.outputs**0.7
-    return max(FEWEST_ROWS, int(CELLS_PER_SECOND * seconds / cells))
+    return max(FEWEST_ROWS, int(CELLS_PER_SECOND * seconds / problem.shape.row_load))

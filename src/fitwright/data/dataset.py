@@ -30,6 +30,12 @@ class Dataset:
         return len(self.y)
 
 
+def has_target(sheet: Sheet, schema: Schema, target: Target) -> bool:
+    """An input that is spelled nearly like the target does not stand in for it."""
+    inputs = {column.name for column in schema.inputs}
+    return all(sheet.find(name) not in (None, *inputs) for name in target.names)
+
+
 def labelled(sheet: Sheet, target: Target, weight: str | None) -> tuple[Sheet, Matrix, Array]:
     """The rows that have a target and some weight, with those two."""
     truth, known = target.read(sheet)

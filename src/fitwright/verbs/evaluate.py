@@ -8,7 +8,7 @@ import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.errors import FitwrightError, listing
-from fitwright.data.dataset import labelled
+from fitwright.data.dataset import has_target, labelled
 from fitwright.data.reading import sheets
 from fitwright.data.schema import Features, Schema
 from fitwright.data.source import Source
@@ -33,10 +33,9 @@ class Answers:
     skipped: int = 0
 
     def __iter__(self) -> Iterator[tuple[Features, Matrix, Array]]:
-        inputs = {column.name for column in self.schema.inputs}
         for sheet in sheets(self.source):
             self.skipped += len(sheet)
-            if any(sheet.find(name) in (None, *inputs) for name in self.target.names):
+            if not has_target(sheet, self.schema, self.target):
                 self.schema.read(sheet)  # unlabelled rows must still be readable
                 continue
             rows, y, weights = labelled(sheet, self.target, self.weight and sheet.find(self.weight))

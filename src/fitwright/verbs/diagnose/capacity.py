@@ -11,8 +11,8 @@ from functools import cached_property
 from fitwright.model.diagnosis import Experiment, Finding, Picture, Remedy
 from fitwright.report.blocks import percent, rough
 from fitwright.verbs.diagnose.curves import Halving
-from fitwright.verbs.diagnose.evidence import MATERIAL, Answer, bars, is_proven
-from fitwright.verbs.diagnose.lab import Lab, Trial
+from fitwright.verbs.diagnose.evidence import MATERIAL, Answer, is_proven
+from fitwright.verbs.diagnose.lab import Lab, Trial, training_and_unseen
 from fitwright.verbs.diagnose.variations import PROMISING, Variations, leader
 
 LOWER = 0.95  # a training loss counts as lower from here
@@ -74,12 +74,8 @@ class Cure:
 
     @property
     def picture(self) -> Picture:
-        return bars(
-            self.base.case.measure.capitalize(),
-            ("as it is", self.trial.subject.changes),
-            training_rows=[each.training_loss for each in self._pair],
-            unseen_rows=[each.loss for each in self._pair],
-        )
+        labels = "as it is", self.trial.subject.changes
+        return training_and_unseen(self.base.case.measure.capitalize(), labels, self._pair)
 
     @property
     def told(self) -> str:
@@ -135,9 +131,10 @@ class Capacity:
         for kind in _SENTENCES:
             trials = [trial for trial in cured if cured[trial] == kind]
             own = leader((trial for trial in trials if trial in tried.own), base)
+            cure = Cure(base, own) if own else None
             # A change within the family is the cleaner proof, unless an earlier fault blurs it.
-            if own and Cure(base, own).is_proven and not any(c.is_proven for c in cures.values()):
-                cures[kind] = Cure(base, own)
+            if cure and cure.is_proven and not any(each.is_proven for each in cures.values()):
+                cures[kind] = cure
             elif best := leader(trials, base):
                 cures[kind] = Cure(base, best)
         return cures

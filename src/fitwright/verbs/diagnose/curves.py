@@ -10,7 +10,7 @@ from fitwright.metrics.links import activate, scores_of
 from fitwright.model.diagnosis import Experiment, Finding
 from fitwright.report.blocks import rough
 from fitwright.verbs.diagnose.evidence import bars, paired
-from fitwright.verbs.diagnose.lab import Lab, Trial
+from fitwright.verbs.diagnose.lab import Lab, Trial, training_and_unseen
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,8 @@ def _learning_curve(points: list[Trial], experiment: Experiment) -> Finding:
     now, doubled = _power_law(sizes, losses, np.array([1, 2]) * len(case.train))
     buys = 1 - doubled / now if now else 0.0
     outlook = f"cut {case.measure} by about {buys:.0%}" if buys >= 0.01 else "buy next to nothing"
-    picture = bars(
-        f"{case.measure.capitalize()} by training rows",
-        [f"{size:,}" for size in sizes],
-        training_rows=[trial.training_loss for trial in points],
-        unseen_rows=losses.tolist(),
-    )
+    title = f"{case.measure.capitalize()} by training rows"
+    picture = training_and_unseen(title, [f"{size:,}" for size in sizes], points)
     return Finding(
         "learning-curve",
         f"If the learning curve holds, twice the data would {outlook}.",

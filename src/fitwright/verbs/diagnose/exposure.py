@@ -56,9 +56,8 @@ class Exposure:
     @cached_property
     def moved(self) -> dict[str, float]:
         shift = self.shift
-        return (moved := shift.moved()) | {
-            n: 0.0 for n in (*shift.wild, *shift.detached) if n not in moved
-        }
+        others = (name for name in (*shift.wild, *shift.detached) if name not in shift.moved)
+        return shift.moved | dict.fromkeys(others, 0.0)
 
     @cached_property
     def on_test(self) -> list[Matrix]:
@@ -76,6 +75,11 @@ class Exposure:
         assert predict
         return self.case.losses(rows, predict(rows, swaps))
 
+    @cached_property
+    def usual(self) -> Array:
+        """The losses of `rows` as they are."""
+        return self.probe(self.rows, {})
+
     def transplanted(self, names: Sequence[str]) -> Array:
         """The losses of `rows`, with these columns carried, rank for rank, to test values."""
         donors = {name: self.shift.donors(name, self.rows, self.case.test) for name in names}
@@ -85,7 +89,7 @@ class Exposure:
     def mattering(self) -> list[str]:
         """The moved columns whose move raises the loss, the costliest first."""
         rises: dict[str, float] = {}
-        usual = self.case.mean(self.rows, self.transplanted([])) if self.moved else 0
+        usual = self.case.mean(self.rows, self.usual) if self.moved else 0
         for name in list(self.moved)[:MOST_PROBED]:
             if not rises or self.lab.budget.left > 0:
                 rises[name] = self.case.mean(self.rows, self.transplanted([name])) - usual
@@ -113,7 +117,7 @@ class Exposure:
             seen = self.class_shares(case.test) / np.maximum(self.class_shares(case.train), 1e-9)
         elif not self.moved:
             return None
-        still = self.shift.moved(seen[case.classes[case.train]])
+        still = self.shift.moved_despite(seen[case.classes[case.train]])
         is_left = any(still.get(name, 0) > self.moved[name] / 2 for name in self.mattering)
         return None if is_left else factors
 
@@ -131,9 +135,7 @@ class Exposure:
             description = (
                 "From held-out rows given the test's values, to the same rows as they are."
             )
-            return paired(
-                case, description, self.rows, self.transplanted(names), self.transplanted([])
-            )
+            return paired(case, description, self.rows, self.transplanted(names), self.usual)
         else:
             factors, how = self.shift.likeness(names, base.rows), "resemble the test rows"
         description = f"From held-out rows weighted to {how}, to the same rows as they are."
@@ -144,7 +146,7 @@ class Exposure:
         """The rise in loss when a column is shuffled: on held-out rows, and on test rows."""
         case, budget, rises = self.case, self.lab.budget, {}
         sides = self.rows, case.some(case.test, len(self.rows))
-        usual = [self.probe(rows, {}) for rows in sides]
+        usual = self.usual, self.probe(sides[1], {})
         for name in list(case.table.values)[: 4 * MOST_PROBED]:
             if budget.left > 0.15 * budget.seconds:
                 old, new = (

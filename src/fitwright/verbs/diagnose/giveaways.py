@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from fitwright.core.errors import listing
-from fitwright.data.splits import Fold
 from fitwright.model.diagnosis import Finding, Remedy
 from fitwright.report.blocks import percent
 from fitwright.verbs.diagnose import signs
@@ -100,8 +99,7 @@ def _charges(lab: Lab, probe: Subject, lones: Sequence[Lone]) -> Iterator[tuple[
 
 def _is_irreplaceable(lab: Lab, without_it: Subject, lone: Lone) -> bool:
     """Where the other columns do nearly as well, the problem is simply easy."""
-    case, fold = lab.case, lab.folds[0]
-    fold = Fold(case.some(fold.train, MOST_ROWS), case.some(fold.valid, MOST_ROWS))
+    case, fold = lab.case, lab.cut(lab.folds[0], MOST_ROWS, MOST_ROWS)
     (fit,) = lab.train([(without_it, fold)])
     alone = lone.unexplained * case.loss(fold.valid, case.baseline(fold.valid))
     return fit is not None and case.loss(fold.valid, fit.held_out) > IRREPLACEABLE * alone

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from fitwright.core.arrays import Array, Rows
+from fitwright.core.arrays import Array
 from fitwright.model.diagnosis import Finding, Remedy
 from fitwright.verbs.diagnose.evidence import MATERIAL, Answer, before_and_after, is_proven, paired
 from fitwright.verbs.diagnose.exposure import Exposure
@@ -20,7 +20,7 @@ def as_handed_over(exposure: Exposure) -> Iterator[Answer]:
         own = case.losses(exposure.rows, case.given(exposure.rows))
         on_training_rows = case.mean(exposure.rows, own)
         if on_training_rows * (1 - PLAINLY) > max(refits):
-            yield from _stale(exposure, exposure.rows, own)
+            yield from _stale(exposure, own)
         elif case.is_test_labelled and on_training_rows < (1 - PLAINLY) * min(refits):
             given = case.losses(case.test, case.given(case.test))
             # More rows would help it too, but not nearly to the level of its own training rows.
@@ -29,9 +29,9 @@ def as_handed_over(exposure: Exposure) -> Iterator[Answer]:
                 yield from _seen(exposure, given)
 
 
-def _stale(exposure: Exposure, rows: Rows, own: Array) -> Iterator[Answer]:
+def _stale(exposure: Exposure, own: Array) -> Iterator[Answer]:
     description = "The same rows, by the model as given and then by a refit that did not see them."
-    experiment = paired(exposure.case, description, rows, own, exposure.probe(rows, {}))
+    experiment = paired(exposure.case, description, exposure.rows, own, exposure.usual)
     if is_proven(experiment, PLAINLY):
         sentence = (
             "The model seems to have been fitted on other rows: a refit on these does better."

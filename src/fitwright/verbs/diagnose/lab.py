@@ -15,9 +15,9 @@ import numpy as np
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.core.budget import Budget, cores, workers
 from fitwright.data.splits import Fold
-from fitwright.model.diagnosis import Experiment
+from fitwright.model.diagnosis import Experiment, Picture
 from fitwright.verbs.diagnose.case import Case
-from fitwright.verbs.diagnose.evidence import paired
+from fitwright.verbs.diagnose.evidence import bars, paired
 from fitwright.verbs.diagnose.subject import Fit, Subject, scored_rows
 
 Job: TypeAlias = tuple[Subject, Fold]
@@ -78,6 +78,11 @@ class Trial:
         """What this trial gains over the other."""
         before, after = other.beside(self), self.beside(other)
         return paired(self.case, description, after.rows, before.losses, after.losses)
+
+
+def training_and_unseen(title: str, labels: Sequence[str], trials: Sequence[Trial]) -> Picture:
+    training, unseen = [t.training_loss for t in trials], [t.loss for t in trials]
+    return bars(title, labels, training_rows=training, unseen_rows=unseen)
 
 
 @contextmanager
@@ -158,7 +163,7 @@ class Lab:
 
     def limit(self, rows: int) -> None:
         """Cut the folds down to at most so many training rows."""
-        self._use([self._cut(fold, rows, rows) for fold in self.folds])
+        self._use([self.cut(fold, rows, rows) for fold in self.folds])
 
     def pace(self, subject: Subject) -> None:
         """Cut the folds down to what the subject can take, and to as few as will do."""
@@ -168,7 +173,7 @@ class Lab:
         held = np.cumsum([len(fold.valid) for fold in self.folds])
         needed = self.folds[: max(2, int(held.searchsorted(ENOUGH_HELD_OUT)) + 1)]
         room = ENOUGH_HELD_OUT if most == total else max(most, 1000)
-        self._use([self._cut(fold, len(fold.train) * most // total, room) for fold in needed])
+        self._use([self.cut(fold, len(fold.train) * most // total, room) for fold in needed])
 
     def regroup(self, name: str) -> None:
         """From now on, keep each value of this column on one side of every fold."""
@@ -186,7 +191,7 @@ class Lab:
         most, previous = len(fold.train), 0.0
         steps = int(math.log(max(len(fold.train) / FIRST_ROWS, 1), GROWTH))
         for rows in (len(fold.train) // GROWTH**step for step in range(steps, 0, -1)):
-            (fit,) = self._attempts([(subject, self._cut(fold, rows, rows // 3))], 1)
+            (fit,) = self._attempts([(subject, self.cut(fold, rows, rows // 3))], 1)
             if isinstance(fit, TimeoutError):
                 return int(rows) // 2
             if not isinstance(fit, Fit):  # too small a sample for it says nothing of its speed
@@ -210,5 +215,5 @@ class Lab:
 
         return list(self.pool.map(lambda job: attempt(*job), jobs))
 
-    def _cut(self, fold: Fold, train: int, valid: int) -> Fold:
+    def cut(self, fold: Fold, train: int, valid: int) -> Fold:
         return Fold(self.case.some(fold.train, train), self.case.some(fold.valid, valid))

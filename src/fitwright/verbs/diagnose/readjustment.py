@@ -92,7 +92,7 @@ class Readjustment:
             experiment = paired(case, "The test rows.", case.test, exposure.test_losses, after)
         else:
             back = {name: (1 / factor, -term / factor) for name, (factor, term) in lines.items()}
-            losses = exposure.probe(exposure.rows, back), exposure.probe(exposure.rows, {})
+            losses = exposure.probe(exposure.rows, back), exposure.usual
             description = "Held-out rows, put into the test's unit and converted back."
             experiment = paired(case, description, exposure.rows, *losses)
         formulas = "\n".join(

@@ -56,8 +56,12 @@ class Shift:
             if name != table.order
         }
 
-    def moved(self, factors: Array | float = 1.0) -> dict[str, float]:
-        """The columns that moved, the furthest first."""
+    @cached_property
+    def moved(self) -> dict[str, float]:
+        return self.moved_despite(1.0)
+
+    def moved_despite(self, factors: Array | float) -> dict[str, float]:
+        """The columns that moved, the furthest first, with the training rows so reweighted."""
         shares = {
             n: moved_share(self.case, b, factors, len(self.bins)) for n, b in self.bins.items()
         }
@@ -68,7 +72,7 @@ class Shift:
     @cached_property
     def detached(self) -> list[str]:
         """Columns that look as before but no longer go with the others, as after a faulty join."""
-        case, moved = self.case, self.moved()
+        case, moved = self.case, self.moved
         names = [name for name in self.bins if name not in moved][:MOST_CORRELATED]
         if len(names) < 3 or case.splitter.grouped:
             return []

@@ -8,8 +8,8 @@ from fitwright.learners.tables.run import Run
 from fitwright.model.diagnosis import Experiment, Finding
 from fitwright.report.blocks import rough
 from fitwright.verbs.diagnose.capacity import LOWER
-from fitwright.verbs.diagnose.evidence import bars, is_proven
-from fitwright.verbs.diagnose.lab import Trial
+from fitwright.verbs.diagnose.evidence import is_proven
+from fitwright.verbs.diagnose.lab import Trial, training_and_unseen
 from fitwright.verbs.diagnose.subject import Direction
 from fitwright.verbs.diagnose.subjects.methods import varied
 from fitwright.verbs.diagnose.subjects.recipe import step_of
@@ -46,14 +46,13 @@ def _finding(
     names: Sequence[str], trials: Sequence[Trial], experiment: Experiment, direction: Direction
 ) -> Finding:
     fault, cure = _WORDS[direction]
-    training, unseen = [t.training_loss for t in trials], [t.loss for t in trials]
+    training = [trial.training_loss for trial in trials]
     sentence = (
         f"The first {names[0]} model suffered from {fault} (training {experiment.measure} "
         f"{rough(training[0])}, against {rough(training[1])} for {names[1]}), so the search "
         f"tried a {cure} model next."
     )
-    title = experiment.measure.capitalize()
-    picture = bars(title, names, training_rows=training, unseen_rows=unseen)
+    picture = training_and_unseen(experiment.measure.capitalize(), names, trials)
     return Finding("search", sentence, False, experiment, picture)
 
 

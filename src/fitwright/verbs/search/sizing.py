@@ -43,9 +43,14 @@ class Shape:
         return Shape(len(features), int(width), target.outputs, is_regression, is_skewed, seconds)
 
     @property
+    def row_load(self) -> float:
+        """The work of one boosting round on one row."""
+        return float((self.width + 15) * self.outputs**0.7)
+
+    @property
     def load(self) -> float:
         """The work of one boosting round on all rows, for each second of budget."""
-        return float(self.rows * (self.width + 15) * self.outputs**0.7 / self.seconds)
+        return self.rows * self.row_load / self.seconds
 
     def folds(self, memory: int) -> int:
         """Each fold holds encoded rows of its own, so memory limits them as well as time."""

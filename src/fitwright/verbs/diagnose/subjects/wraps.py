@@ -97,19 +97,18 @@ EACH_TARGET = Wrap(
 
 
 def ignoring(keys: list[Any]) -> Wrap:
-    return Wrap(
-        "",
-        lambda inner: make_pipeline(Ignoring(keys), inner),
-        lambda inner: f"make_pipeline(fw.Ignoring({keys}), {inner})",
-        (_FITWRIGHT, _PIPELINE),
-    )
+    return _in_front("", Ignoring, keys)
 
 
 def new_units(lines: Mapping[Any, Line]) -> Wrap:
+    return _in_front("converted units", NewUnits, lines)
+
+
+def _in_front(words: str, step: type, argument: Any) -> Wrap:
     return Wrap(
-        "converted units",
-        lambda inner: make_pipeline(NewUnits(lines), inner),
-        lambda inner: f"make_pipeline(fw.NewUnits({lines}), {inner})",
+        words,
+        lambda inner: make_pipeline(step(argument), inner),
+        lambda inner: f"make_pipeline(fw.{step.__name__}({argument}), {inner})",
         (_FITWRIGHT, _PIPELINE),
     )
 
