@@ -16,16 +16,24 @@ and a mapping `a:x,b:y`. In Python, pass `method=fw.method("knn", k=5)` and `opt
 """
 
 
-def section(table):
+def section(table, owners):
     lines = [table.header, ["---"] * len(table.header)]
     lines += [[f"`{row[0]}`", *row[1:]] for row in table.rows]
-    return f"\n## {table.title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    whose = f"For {', '.join(owners)}.\n\n" if owners else ""
+    return f"\n## {table.title}\n\n{whose}" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def page():
-    reports = [catalogue_report(name) for name in (None, *(m["name"] for m in fw.methods()))]
-    tables = [block for report in reports for block in report.blocks if isinstance(block, Table)]
-    return INTRODUCTION + "".join(map(section, tables))
+    """A table that several methods share stands once, with their names."""
+    tables, owners = {}, {}
+    for name in (None, *(method["name"] for method in fw.methods())):
+        for table in (b for b in catalogue_report(name).blocks if isinstance(b, Table)):
+            tables[table.title] = table
+            if name and name not in table.title.split():
+                owners.setdefault(table.title, []).append(f"`{name}`")
+    return INTRODUCTION + "".join(
+        section(table, owners.get(title)) for title, table in tables.items()
+    )
 
 
 if __name__ == "__main__":

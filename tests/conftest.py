@@ -1,8 +1,15 @@
+import os
+import tempfile
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import fitwright as fw
 from cases import customers
+
+# No test fetches a checkpoint, or finds one that was fetched before.
+_EMPTY = tempfile.TemporaryDirectory()
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=_EMPTY.name)
 
 settings.register_profile(
     "seeded",

@@ -1,4 +1,4 @@
-"""The contract that every entry of the catalogue keeps."""
+"""The contract that every table method keeps. Networks and detectors have their own."""
 
 import copy
 import runpy
@@ -11,9 +11,10 @@ import pytest
 import fitwright as fw
 from cases import TARGETS, customers, scores
 
+FOR_TABLES = [entry for entry in fw.methods() if entry["takes"] == ["table"]]
 CASES = [
     (entry["name"], target)
-    for entry in fw.methods()
+    for entry in FOR_TABLES
     for target in TARGETS
     if ("regress" if target == "amount" else "classify") in entry["tasks"]
 ]
@@ -47,7 +48,7 @@ def test_contract(name, target, tmp_path):
     np.testing.assert_array_equal(scores(again, new), predicted)
 
 
-@pytest.mark.parametrize("entry", fw.methods(), ids=lambda entry: entry["name"])
+@pytest.mark.parametrize("entry", FOR_TABLES, ids=lambda entry: entry["name"])
 def test_survives_awkward_rows(entry):
     """Huge and infinite values, a class with one row, uneven weights and an all-gap new row."""
     table = customers("classes", rows=60).drop(columns="note")

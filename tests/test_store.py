@@ -18,6 +18,7 @@ from fitwright.core.files import replacing
 from fitwright.core.stored import TYPES
 from fitwright.metrics.scores import Score
 from fitwright.store import archive
+from scenery import fixture_scores
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NEW = customers("binary", rows=10, seed=1)
@@ -47,8 +48,11 @@ def rewritten(path, folder, edit):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("format-*/*.fw")), ids=lambda p: p.stem)
 def test_files_of_every_format_still_open(path):
     model, expected = fw.load(path), json.loads(path.with_suffix(".json").read_text())
-    np.testing.assert_allclose(scores(model, expected["rows"]), expected["scores"], rtol=1e-5)
-    assert "Leaderboard" in model.report().to_html()
+    if "rows" in expected:
+        np.testing.assert_allclose(scores(model, expected["rows"]), expected["scores"], rtol=1e-5)
+    else:
+        np.testing.assert_allclose(fixture_scores(model), expected["scores"], atol=1e-3)
+    assert "Held-out scores" in model.report().to_html()
 
 
 def test_the_current_fixtures_hold_every_stored_type():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fitwright.api.estimators import FitwrightClassifier, FitwrightRegressor
     from fitwright.api.fitting import fit
     from fitwright.model.findings import Diagnosis
+    from fitwright.model.locator import Locator
     from fitwright.model.model import Model
     from fitwright.model.record import Recipe
     from fitwright.report.report import Report
@@ -26,6 +27,7 @@ __all__ = [
     "FitwrightRegressor",
     "Ignoring",
     "Interrupted",
+    "Locator",
     "Model",
     "NewShares",
     "NewUnits",
@@ -48,6 +50,7 @@ _HOMES = {
     "Diagnosis": "model.findings",
     "Ignoring": "verbs.diagnose.subjects.wrappers",
     "Interrupted": "verbs.search.search",
+    "Locator": "model.locator",
     "Model": "model.model",
     "NewShares": "verbs.diagnose.subjects.wrappers",
     "NewUnits": "verbs.diagnose.subjects.wrappers",

@@ -4,15 +4,15 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from fitwright.core.budget import Budget, now
 from fitwright.core.errors import FitwrightError
 from fitwright.core.files import check_output
-from fitwright.core.progress import log, printable
+from fitwright.core.progress import is_first_process, log, printable
 from fitwright.core.version import __version__
 
 if TYPE_CHECKING:
@@ -27,7 +27,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Data = Annotated[Path, Argument(help="A CSV, TSV, Parquet, Excel or JSON Lines file.")]
+Data = Annotated[
+    Path,
+    Argument(
+        help="A CSV, Parquet, Excel or JSON file; or a folder, zip or .npz of images or sound."
+    ),
+]
 ModelFile = Annotated[Path, Argument(help="A model file written by fit.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Metric = Annotated[str | None, Option(help="Such as log_loss, accuracy, f1, roc_auc, rmse or mae.")]
@@ -64,7 +69,9 @@ def fit(
     target: Annotated[
         list[str] | None, Option(help="The column to predict; repeat for several binary targets.")
     ] = None,
-    task: Annotated[str | None, Option(help="classify or regress; inferred unless given.")] = None,
+    task: Annotated[
+        str | None, Option(help="classify, regress or locate; inferred unless given.")
+    ] = None,
     method: Annotated[
         list[str] | None,
         Option(help="A name from `fitwright methods`; repeat to compare and blend."),
@@ -93,8 +100,8 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Find a model; write it to one file, with an HTML report beside it."""
-    started, inputs = monotonic(), (data, valid, test, recipe)
-    path = output or Path(Path(data.name.removesuffix(".gz")).stem + ".fw")
+    started, inputs = now(), (data, valid, test, recipe)
+    path = output or Path(_stem(data) + ".fw")
     if output is None and path.exists() and not force:
         raise FitwrightError(f"{path} exists. Use --force to replace it, or -o for another name.")
     if path.suffix.lower() == ".html":
@@ -104,7 +111,6 @@ def fit(
     check_output(path, inputs)
     from fitwright.api import fitting
     from fitwright.api.arguments import budget_of, load
-    from fitwright.core.budget import Budget
     from fitwright.verbs.search.search import Interrupted
 
     try:
@@ -122,7 +128,7 @@ def fit(
             weight=weight,
             drop=drop or (),
             seed=seed,
-            options=_parse(settings),
+            options={"checkpoint": f"{path}.checkpoint"} | _parse(settings),
         )
     except Interrupted as interruption:
         partial = path.with_suffix(".partial.fw")
@@ -131,6 +137,8 @@ def fit(
             "Interrupted. The best model so far is in %s.", interruption.model.save(partial)
         )
         raise typer.Exit(130) from None
+    if not is_first_process():
+        return
     model.save(path)
     report = model.report()
     page = report.save_beside(path)
@@ -207,14 +215,13 @@ def diagnose(
     as_json: Json = False,
 ) -> None:
     """Say why a model falls short, prove it, and try a remedy."""
-    started = monotonic()
+    started = now()
     for path in filter(None, (output, repaired)):
         check_output(path, (model, data, test))
     if output and repaired and output.resolve() == repaired.resolve():
         raise FitwrightError("The report and the repaired model need different names.")
     from fitwright.api import diagnosing
     from fitwright.api.arguments import budget_of
-    from fitwright.core.budget import Budget
     from fitwright.report.report import check_name
 
     if output:
@@ -265,6 +272,11 @@ def methods(
         print(json.dumps(report["methods"], indent=2))
     else:
         _print(report, False)
+
+
+def _stem(data: Path) -> str:
+    name = data.resolve().name if data.is_dir() else Path(data.name.removesuffix(".gz")).stem
+    return name or "model"
 
 
 def _split(names: list[str] | None) -> list[str]:

@@ -1,39 +1,58 @@
 """The catalogue and the options as a report, for `fitwright methods` and the reference page."""
 
+import inspect
+from collections.abc import Iterator
 from typing import Any
 
-from fitwright.core.options import describe
+from fitwright.core.options import describe, spelled
 from fitwright.data.source import ReadOptions
-from fitwright.learners.tables.catalogue import METHODS, find
+from fitwright.learners.catalogue import METHODS, find
+from fitwright.learners.media.options import Borrowed
 from fitwright.report.blocks import Block, Notice, Table
 from fitwright.report.report import Report
-from fitwright.verbs.diagnose.inquiry import DiagnoseOptions
+from fitwright.training.options import Machine
+from fitwright.verbs.diagnose.inquiry import DiagnoseOptions, ModuleOptions
 from fitwright.verbs.predict import PredictOptions
 from fitwright.verbs.search.request import FitOptions
 
 
 def catalogue_report(name: str | None = None) -> Report:
     if name is not None:
-        entry = find(name).describe()
+        entry = (method := find(name)).describe()
         blocks: list[Block] = [Notice(f"{name}: {entry['summary']}", "headline")]
-        if entry["options"]:
+        if "table" not in method.takes:
+            blocks += _by_topic(method.options)
+        elif entry["options"]:
             blocks.append(_options(f"Options of {name}", entry["options"]))
         return Report(name, blocks, {"methods": [entry]})
     entries = [method.describe() for method in METHODS.values()]
-    rows = [(entry["name"], ", ".join(entry["tasks"]), entry["summary"]) for entry in entries]
+    rows = [
+        (e["name"], ", ".join(e["takes"]), ", ".join(e["tasks"]), e["summary"]) for e in entries
+    ]
     blocks = [
-        Table("Methods of fit", ("name", "tasks", "what it does"), rows, "<<<"),
+        Table("Methods of fit", ("name", "takes", "tasks", "what it does"), rows, "<<<<"),
         _options("Options of fit", describe(FitOptions)),
+        _options("Options of fit for images and sound", describe(Borrowed) + describe(Machine)),
         _options("Options of diagnose", describe(DiagnoseOptions)),
+        _options("Options of diagnose for your own network", describe(ModuleOptions)),
         _options("Options of predict", describe(PredictOptions)),
         _options("Options for reading a file", describe(ReadOptions)),
     ]
     return Report("Methods and options", blocks, {"methods": entries})
 
 
+def _by_topic(cls: type) -> Iterator[Table]:
+    """Networks share most of their options, so each group has a table under its own title."""
+    for base in cls.__mro__:
+        if own := inspect.get_annotations(base):
+            yield _options(
+                str(base.__doc__), [each for each in describe(base) if each["name"] in own]
+            )
+
+
 def _options(title: str, options: list[dict[str, Any]]) -> Table:
     def default(value: Any) -> str:
-        return "" if value is None or value in ((), {}) else str(value).lower()
+        return "" if value is None or value in ((), {}) else spelled(value).lower()
 
     rows = [(entry["name"], default(entry["default"]), entry["help"]) for entry in options]
     return Table(title, ("option", "default", "meaning"), rows, "<<<")

@@ -12,6 +12,8 @@ from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
 from fitwright.data.reading import WithTarget
+from fitwright.learners import catalogue  # noqa: F401  (registers the stored forms)
+from fitwright.model.locator import Locator
 from fitwright.model.model import Model
 from fitwright.store import archive
 
@@ -32,20 +34,21 @@ def budget_of(seconds: Any) -> Budget:
     return Budget(float(seconds))
 
 
-def load(path: PathLike) -> Model:
-    """Open a model file. No code from the file is run."""
+def load(path: PathLike) -> Model | Any:
+    """Open a model file: a `Model`, or a `Locator`. No code from the file is run."""
     model = archive.read(path)
     with archive.refusing_damage(path):
-        if not isinstance(model, Model):
+        if not isinstance(model, Model | Locator):
             raise TypeError("it holds no model")
-        model.added(model.outputs(model.schema.blank_row()))  # parts that do not fit fail here
+        if isinstance(model, Model):  # parts that do not fit fail here
+            model.added(model.outputs(model.schema.blank_row()))
     return model
 
 
-def opened(model: Model | PathLike) -> Model:
+def opened(model: Model | Locator | PathLike) -> Model | Locator:
     if isinstance(model, str | os.PathLike):
         return load(Path(model))
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | Locator):
         raise FitwrightError(
             f"Expected a Fitwright model or its path, not a {type(model).__name__}."
         )

@@ -9,14 +9,18 @@ import numpy as np
 from fitwright.api.arguments import Options
 from fitwright.core.budget import Budget
 from fitwright.data.dataset import Dataset, has_target, labelled, read_weights
+from fitwright.data.media.collection import Collection
+from fitwright.data.media.finding import one_of, parts_of
 from fitwright.data.reading import open_source
 from fitwright.data.sampling import gather
 from fitwright.data.source import Sheet
+from fitwright.learners.catalogue import find
 from fitwright.learners.tables.lesson import Lesson
 from fitwright.model.diagnosis import Finding
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.inquiry import Suspect
 from fitwright.verbs.diagnose.table import Table
+from fitwright.verbs.search.media import affordable_media
 from fitwright.verbs.search.plan import extended, lesson_of
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.request import Request
@@ -24,6 +28,36 @@ from fitwright.verbs.search.request import Request
 MOST_TEST_ROWS, MOST_TEST_CELLS, ENOUGH_LABELS = 10_000, 2_000_000, 200
 CELLS_PER_SECOND = 60_000  # of budget: what a few dozen fits can get through
 FEWEST_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The data in its parts. A `valid` or `test` that the user names replaces the data's own."""
+
+    train: Any
+    valid: Any
+    test: Any
+
+    @staticmethod
+    def of(data: Any, valid: Any, test: Any, request: Request) -> "Inputs":
+        detectors = (find(name).tasks == ("locate",) for name in request.method_names)
+        task = request.task or ("locate" if any(detectors) else None)
+        parts = parts_of(data, request.reading, task or (request.target and "classify") or None)
+        train = one_of(parts, "train", is_quiet="train" in parts) if parts else data
+        task = "locate" if getattr(train, "boxes", None) is not None else "classify"
+
+        def part(given: Any, *wishes: str) -> Any:
+            if given is None:
+                return parts.get(wishes[0]) if "train" in parts else None
+            return (
+                one_of(own, *wishes) if (own := parts_of(given, request.reading, task)) else given
+            )
+
+        return Inputs(train, part(valid, "valid", "test"), part(test, "test", "valid"))
+
+    @property
+    def has_boxes(self) -> bool:
+        return isinstance(self.train, Collection) and self.train.boxes is not None
 
 
 @dataclass(frozen=True)
@@ -49,9 +83,11 @@ def read_test(test: Any, problem: Problem) -> Sheet | None:
     if test is None:
         return None
     most = np.clip(MOST_TEST_CELLS // len(problem.schema.columns), 1000, MOST_TEST_ROWS)
-    return gather(
-        open_source(test, problem.request.reading, "test"), int(most), problem.request.seed
-    ).sheet
+    source = open_source(test, problem.request.reading, "test")
+    problem.schema.adopt(source, problem.target.names)
+    if problem.schema.medium:
+        most = affordable_media(source.peek(), problem.request, problem.shape.seconds / 2)
+    return gather(source, int(most), problem.request.seed).sheet
 
 
 def case_of(problem: Problem, test: Sheet | None) -> tuple[Case, Lesson]:
@@ -99,11 +135,11 @@ def _test_rows(problem: Problem, sheet: Sheet) -> tuple[Dataset, bool]:
     if has_target(sheet, schema, target):
         rows, y, weights = labelled(sheet, target, weight)
         if len(rows) >= min(ENOUGH_LABELS, len(sheet) / 2):
-            return Dataset(schema.read(rows), y, weights, rows), True
+            return Dataset(schema.read(rows), y, weights, rows).readable(), True
     weights = read_weights(sheet, weight) if weight else np.ones(len(sheet))
     sheet = sheet.take(np.flatnonzero(weights))
     y = np.zeros((len(sheet), target.outputs), problem.train.y.dtype)
-    return Dataset(schema.read(sheet), y, weights[weights > 0], sheet), False
+    return Dataset(schema.read(sheet), y, weights[weights > 0], sheet).readable(), False
 
 
 def affordable_rows(problem: Problem, seconds: float) -> int:

@@ -15,6 +15,7 @@ from fitwright.api.arguments import MetricLike
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.progress import quiet
 from fitwright.data.limits import FEWEST_ROWS
+from fitwright.model.model import Model
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -56,7 +57,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Any, y: Array, task: str) -> None:
         check_consistent_length(X, y)
         with quiet():
-            self.model_ = fitting.fit(
+            self.model_: Model = fitting.fit(
                 (X, y),
                 "(target)",
                 task=task,

@@ -1,24 +1,25 @@
 """`fit`: look for leaks, search, and diagnose what was found."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from fitwright.api.arguments import MetricLike, Names, Options, budget_of, name, names, with_target
-from fitwright.api.cases import read_test
-from fitwright.api.watch import Watch
+from fitwright.api.cases import Inputs, read_test
+from fitwright.api.watch import Watch, concluded
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.budget import Budget
+from fitwright.core.extras import require_nets
 from fitwright.core.method import Choice
 from fitwright.data.reading import WithTarget, open_source
 from fitwright.data.schema import Features
 from fitwright.model.model import Model
 from fitwright.model.record import Recipe
+from fitwright.training.options import predicting_on
 from fitwright.verbs import evaluate as evaluation
-from fitwright.verbs.search.problem import pose
+from fitwright.verbs.search.problem import Problem, pose
 from fitwright.verbs.search.request import Request
-from fitwright.verbs.search.search import Interrupted, search
+from fitwright.verbs.search.search import search
 
 SECONDS_PER_TEST_ROW = 2e-5
 
@@ -39,13 +40,14 @@ def fit(
     drop: Names = (),
     seed: int | None = None,
     options: Options | None = None,
-) -> Model:
+) -> Model | Any:
     """Find a model that predicts `target` from the other columns of `data`.
 
     Args:
         data: A path, a pandas, Polars or Arrow table, a list of dicts, an array, or `(X, y)`.
+            For images and recordings: a folder, a zip, an .npz, or a table that names files.
         target: A column's name, the names of several binary columns, or the values themselves.
-        task: "classify" or "regress"; inferred from the target unless given.
+        task: "classify", "regress" or "locate"; inferred from the data unless given.
         method: One or more names or `method(...)` results, or a model's `recipe`.
         time: Seconds of wall-clock time. A recipe takes as long as it needs.
         metric: A metric's name, or a function `f(y_true, y_pred)`.
@@ -58,6 +60,9 @@ def fit(
         seed: Seeds every random choice; 0, or a recipe's own, unless given.
         options: Settings of the reader, the fit and the methods; see `methods()`.
 
+    Returns:
+        A `Model`, or a `Locator` for the task "locate".
+
     Raises:
         FitwrightError: On a mistake in the data or the arguments.
         Interrupted: On Ctrl-C, with the best model so far.
@@ -67,9 +72,26 @@ def fit(
         seed = method.seed if isinstance(method, Recipe) else 0
     roles = name(group), name(order), name(weight)
     request = Request(target, task, metric, *roles, names(drop), int(seed))
-    problem = pose(data, valid, request.using(method, options or {}), budget.seconds)
+    request = request.using(method, options or {})
+    inputs = Inputs.of(data, valid, test, request)
+    if inputs.has_boxes:
+        require_nets()
+        from fitwright.api.networks import fit_detector
+
+        with predicting_on(request.machine.device):
+            return fit_detector(inputs, request, budget)
+    problem = pose(inputs.train, inputs.valid, request, budget.seconds)
     # The test rows are read before the search, so that a mistake there cannot cost a model.
-    test = WithTarget.if_pair(test, problem.target.names)
+    test = WithTarget.if_pair(inputs.test, problem.target.names)
+    if problem.schema.medium:
+        from fitwright.api.networks import fit_network
+
+        with predicting_on(request.machine.device):
+            return fit_network(problem, data, valid, test, budget)
+    return _fit_table(problem, data, valid, test, budget)
+
+
+def _fit_table(problem: Problem, data: Any, valid: Any, test: Any, budget: Budget) -> Model:
     watch = Watch.before_search(problem, data, valid, read_test(test, problem), budget)
     problem = watch.problem
     answers: list[tuple[Features, Matrix, Array]] = []
@@ -83,15 +105,9 @@ def fit(
     found = search(problem, replace(budget, seconds=budget.seconds - kept), watch.advise)
     model, record = found.model, found.model.record
     if test is not None:
-        assessment = evaluation.measure(model, answers, request.metric)
+        assessment = evaluation.measure(model, answers, problem.request.metric)
         notes = (
             () if assessment else (f"{source.name} has no target values, so it was not scored.",)
         )
         record = replace(record, test=assessment, notes=record.notes + notes)
-    try:
-        record = replace(record, conclusion=watch.after_search(found))
-    except KeyboardInterrupt:
-        raise Interrupted(replace(model, record=record)) from None
-    except Exception as error:  # it must not cost the user a finished model
-        warnings.warn(f"Skipped the diagnosis: {error!r}", RuntimeWarning, stacklevel=2)
-    return replace(model, record=replace(record, seconds=budget.spent))
+    return concluded(replace(model, record=record), lambda: watch.after_search(found), budget)

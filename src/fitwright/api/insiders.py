@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from fitwright.api.arguments import opened
-from fitwright.api.cases import Brief, Setup, case_of, read_test
+from fitwright.api.cases import Brief, Inputs, Setup, case_of, read_test
 from fitwright.api.fitting import fit
 from fitwright.api.makers import ModelMaker
 from fitwright.core.arrays import Matrix, Rows
@@ -13,17 +12,19 @@ from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.progress import quiet
 from fitwright.data.reading import WithTarget
 from fitwright.data.schema import Features
+from fitwright.data.source import Sheet
 from fitwright.data.target import Quantity
 from fitwright.metrics.scores import METRICS, metrics_for
 from fitwright.model.model import Model
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.inquiry import Suspect
 from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject
-from fitwright.verbs.search.problem import pose
+from fitwright.verbs.search.problem import Problem, pose
 
 
-def for_a_model(given: Any, brief: Brief) -> Setup:
-    model, data, asked = opened(given), brief.data, brief.request
+def posed_again(model: Model, brief: Brief) -> tuple[Problem, Any, Sheet | None]:
+    """The model's problem on the brief's data, with that data and the test rows."""
+    data, asked = brief.data, brief.request
     recipe = model.recipe
     if recipe.metric not in METRICS:  # the user's function is not in the file
         recipe = replace(recipe, metric=metrics_for(recipe.task)[0].name)
@@ -33,12 +34,17 @@ def for_a_model(given: Any, brief: Brief) -> Setup:
         raise FitwrightError(f"This model predicts {listing(recipe.target)}. Leave the target out.")
     asked = replace(asked, seed=asked.seed or recipe.seed, target=recipe.target)
     request = asked.using(recipe, {"max_rows": None, **brief.options})
-    problem = pose(data, None, request, brief.budget.seconds, is_timed=True)
-    test = read_test(WithTarget.if_pair(brief.test, recipe.target), problem)
+    inputs = Inputs.of(data, None, brief.test, request)
+    problem = pose(inputs.train, inputs.valid, request, brief.budget.seconds, is_timed=True)
+    return problem, data, read_test(WithTarget.if_pair(inputs.test, recipe.target), problem)
+
+
+def for_a_model(model: Model, given: Any, brief: Brief) -> Setup:
+    problem, data, test = posed_again(model, brief)
     case, lesson = case_of(problem, test)
     case = replace(case, given=_as_given(model, case))
     maker = ModelMaker(problem, data, None, given, model, quiet()(fit))
-    subject = RecipeSubject(case, lesson, maker, recipe.steps)
+    subject = RecipeSubject(case, lesson, maker, model.recipe.steps)
     suspect = Suspect(subject, subject.probe, subject.rivals(brief.budget.seconds), uses_probe=True)
     # Only the fit knew how many candidates it chose among.
     had_a_choice = sum(entry.method != "baseline" for entry in model.leaderboard[1:]) > 1

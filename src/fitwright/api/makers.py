@@ -13,16 +13,18 @@ from fitwright.core.arrays import Array
 from fitwright.core.errors import FitwrightError
 from fitwright.core.method import Choice
 from fitwright.core.options import changed
+from fitwright.core.options import spelled as as_setting
 from fitwright.data.kinds import infer_column
+from fitwright.data.media.finding import medium_of
 from fitwright.model.model import Model
 from fitwright.verbs.diagnose.subjects.dials import spelled
-from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject
+from fitwright.verbs.diagnose.subjects.recipe import Makeable
 from fitwright.verbs.search.problem import Problem
 
 ROWS_INFERRED = 5000
 
 
-def choice_of(subject: RecipeSubject) -> Choice:
+def choice_of(subject: Makeable) -> Choice:
     return Choice(subject.leader.method, subject.leader.options)
 
 
@@ -42,8 +44,9 @@ class ModelMaker:
     given: Any = "MODEL.fw"
     model: Model | None = None
     fit: Callable[..., Model] | None = None
+    seconds: int | None = None  # for a model whose quality depends on them
 
-    def code(self, subject: RecipeSubject) -> str:
+    def code(self, subject: Makeable) -> str:
         has_files = all(_is_path(each) for each in (self.data, self.given))
         if subject.factors is None:
             arguments = self._arguments(subject)
@@ -53,22 +56,28 @@ class ModelMaker:
         files = shlex.join(map(os.fspath, (self.given, self.data)))
         return f"fitwright diagnose {files} --test TEST --repaired repaired.fw"
 
-    def build(self, subject: RecipeSubject) -> Model:
+    def build(self, subject: Makeable) -> Model:
         assert self.model and self.fit
         model = self.model
         if subject.factors is None or subject.ignored:
             model = self.fit(self.data, **self._arguments(subject))
         return model if subject.factors is None else _reweighted(model, subject.factors)
 
-    def _arguments(self, subject: RecipeSubject) -> dict[str, Any]:
+    def _arguments(self, subject: Makeable) -> dict[str, Any]:
         """Of `fit`, without those that would say what it knows anyway."""
         request, schema = self.problem.request, self.problem.schema
         options = changed(request.reading) | changed(
-            replace(request.options, kinds=self._stated_kinds, folds=None, max_rows=None)
+            replace(
+                request.options,
+                kinds=self._stated_kinds,
+                folds=None,
+                max_rows=None,
+                decode_size=None,
+            )
         )
         dropped = (column.name for column in schema.columns if column.kind == "dropped")
         arguments = {
-            "target": request.target,
+            "target": None if self.problem.train.sheet.source.collection else request.target,
             "task": request.task,
             "method": (choice_of(subject),)
             if subject.is_changed
@@ -79,6 +88,7 @@ class ModelMaker:
             "order": request.order,
             "weight": request.weight,
             "drop": (*dropped, *subject.ignored),
+            "time": self.seconds,
             "seed": request.seed or None,
             "options": options,
         }
@@ -96,7 +106,8 @@ class ModelMaker:
 
         def inferred(name: str) -> str | None:
             try:
-                return infer_column(sheet, sheet.require(name), None).kind
+                found = sheet.require(name)
+                return medium_of(sheet, found) or infer_column(sheet, found, None).kind
             except FitwrightError:
                 return None
 
@@ -123,7 +134,7 @@ class ModelMaker:
                 for each in value if isinstance(value, tuple) else [value]:
                     yield from (f"--{name}", str(each))
         for name, value in options.items():
-            yield from ("--set", f"{name}={_as_setting(value)}")
+            yield from ("--set", f"{name}={as_setting(value)}")
 
     def _call(self, arguments: dict[str, Any]) -> str:
         def spell(name: str, value: Any) -> str:
@@ -142,12 +153,6 @@ class ModelMaker:
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
-
-
-def _as_setting(value: Any) -> str:
-    if isinstance(value, dict):
-        return ",".join(f"{name}:{each}" for name, each in value.items())
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def _reweighted(model: Model, factors: Array) -> Model:

@@ -33,7 +33,7 @@ from fitwright.verbs.diagnose.subjects import anatomy, isolation, training, wrap
 from fitwright.verbs.diagnose.subjects.estimator import EstimatorSubject
 from fitwright.verbs.diagnose.subjects.inputs import Inputs
 from fitwright.verbs.diagnose.subjects.original import Original
-from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject
+from fitwright.verbs.diagnose.subjects.recipe import Makeable, RecipeSubject
 from fitwright.verbs.search.problem import Problem, pose
 from fitwright.verbs.search.request import Request
 
@@ -46,7 +46,8 @@ def for_an_estimator(given: Any, brief: Brief) -> Setup:
     modules = training.__name__, "sklearn.pipeline", anatomy.spine(estimator)[-1][1].__module__
     starting = isolation.warm_up(*modules) if is_isolated else []
 
-    request = replace(brief.request, task=_task(estimator)).using(None, brief.options)
+    request = replace(brief.request, task=_task(estimator), opens_files=False)
+    request = request.using(None, brief.options)
     kinds = _unreadable_as_categories(brief.data, request) | request.options.kinds
     problem = _with_numbers_kept(
         pose(brief.data, None, request.deciding(kinds=kinds), budget.seconds)
@@ -168,18 +169,18 @@ class _EstimatorMaker:
     def _class(self) -> type:
         return FitwrightClassifier if self.inputs.is_classifier else FitwrightRegressor
 
-    def _wraps(self, subject: RecipeSubject) -> list[wraps.Wrap]:
+    def _wraps(self, subject: Makeable) -> list[wraps.Wrap]:
         keys = [self.inputs.keys[name] for name in subject.ignored if name in self.inputs.keys]
         has_several = len(self.inputs.case.target.names) > 1
         return [wraps.EACH_TARGET] * has_several + [wraps.ignoring(keys)] * bool(keys)
 
-    def code(self, subject: RecipeSubject) -> str:
+    def code(self, subject: Makeable) -> str:
         method = in_python(choice_of(subject))
         options = f", options={self.options}" if self.options else ""
         start = f"fw.{self._class.__name__}(time={self.seconds}, method={method}{options})"
         return wraps.script(start, self._wraps(subject), imports=["import fitwright as fw"])
 
-    def build(self, subject: RecipeSubject) -> Any:
+    def build(self, subject: Makeable) -> Any:
         estimator = self._class(
             time=self.seconds, method=choice_of(subject), options=self.options or None
         )

@@ -1,6 +1,7 @@
 """The diagnosis within a fit: before the search, during it, and from the fits that it leaves."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,21 +19,45 @@ from fitwright.core.progress import log
 from fitwright.data.source import Sheet
 from fitwright.learners.tables.run import Run
 from fitwright.model.diagnosis import Conclusion
-from fitwright.model.model import Predictor
+from fitwright.model.model import Model, Predictor
 from fitwright.verbs.diagnose import giveaways
+from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.inquiry import Inquiry, Suspect
 from fitwright.verbs.diagnose.lab import Trial, laboratory
-from fitwright.verbs.diagnose.lone import shortlist
+from fitwright.verbs.diagnose.lone import Lone, shortlist
 from fitwright.verbs.diagnose.steering import Steering
 from fitwright.verbs.diagnose.subject import Fit, Rivals, scored_rows
 from fitwright.verbs.diagnose.subjects.recipe import RecipeSubject, step_of
 from fitwright.verbs.search.assembly import Found
 from fitwright.verbs.search.problem import Problem
+from fitwright.verbs.search.search import Interrupted
 
 PROBE_ROWS = 4000
 FEWEST_HELD_OUT, MOST_HELD_OUT_CELLS = 1500, 50_000
 # Shares of the budget: to read a search's fits, to check test rows, to try a named method's rivals.
 READING, TESTING, TRYING = 0.005, 0.06, 0.15
+
+
+def without_restatements(
+    problem: Problem, case: Case, lones: Sequence[Lone], inquiry: Inquiry
+) -> Problem:
+    restating = giveaways.restatements(case, lones)
+    if not 0 < len(restating) < len(problem.schema.inputs):
+        return problem
+    inquiry.add([found := giveaways.exclusion(restating)])
+    log.warning("Leaving out %s: the target under another name.", listing(found.columns))
+    return problem.recast(dict.fromkeys(found.columns, "leak"))
+
+
+def concluded(model: Model, diagnose: Callable[[], Conclusion | None], budget: Budget) -> Model:
+    record = model.record
+    try:
+        record = replace(record, conclusion=diagnose())
+    except KeyboardInterrupt:
+        raise Interrupted(model) from None
+    except Exception as error:  # it must not cost the user a finished model
+        warnings.warn(f"Skipped the diagnosis: {error!r}", RuntimeWarning, stacklevel=4)
+    return replace(model, record=replace(record, seconds=budget.spent))
 
 
 @dataclass(frozen=True)
@@ -46,13 +71,11 @@ class Watch:
     def before_search(
         problem: Problem, data: Any, valid: Any, test: Sheet | None, budget: Budget
     ) -> "Watch":
-        inquiry, (case, lesson) = Inquiry(), case_of(problem, test)
+        inquiry = Inquiry()
+        case, lesson = case_of(problem, test)
         lones = shortlist(case)
-        restating = giveaways.restatements(case, lones)
-        if 0 < len(restating) < len(problem.schema.inputs):
-            inquiry.add([found := giveaways.exclusion(restating)])
-            log.warning("Leaving out %s: the target under another name.", listing(found.columns))
-            problem = problem.recast(dict.fromkeys(found.columns, "leak"))
+        if (honest := without_restatements(problem, case, lones, inquiry)) is not problem:
+            problem = honest
             case, lesson = case_of(problem, test)
             lones = shortlist(case)
         blank = RecipeSubject(case, lesson, ModelMaker(problem, data, valid), ())

@@ -1,5 +1,6 @@
 """Wall-clock time, cores and memory: what a job may spend."""
 
+import math
 import os
 import threading
 import time
@@ -11,21 +12,44 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
+_stopped = 0.0  # the seconds for which the clock has stood still
+
+
+def now() -> float:
+    return time.monotonic() - _stopped
+
+
+@contextmanager
+def clock_stopped(is_stopped: bool = True) -> Iterator[None]:
+    """The block counts against no budget."""
+    global _stopped
+    started = now()
+    try:
+        yield
+    finally:
+        _stopped += is_stopped * (now() - started)
 
 
 @dataclass(frozen=True)
 class Budget:
     seconds: float
-    started: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=now)
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self.started
+        return now() - self.started
 
     @property
     def left(self) -> float:
         return self.seconds - self.spent
+
+    @property
+    def share_spent(self) -> float:
+        return self.spent / self.seconds if self.seconds > 0 else math.inf
+
+    def stretched_back(self, seconds: float) -> "Budget":
+        """A budget of that length which ends when this one does."""
+        return Budget(seconds, self.started + self.seconds - seconds)
 
     def within(self, seconds: float) -> "Budget":
         """A budget that starts now and ends no later than this one."""
@@ -62,8 +86,9 @@ class _SingleThreadedBlas:
         self._limit: Any = None
 
     @cached_property
-    def _controller(self) -> ThreadpoolController:
+    def _controller(self) -> Any:
         import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, seen only once loaded)
+        from threadpoolctl import ThreadpoolController
 
         return ThreadpoolController()
 

@@ -22,6 +22,7 @@ class Method:
     tasks: tuple[str, ...]
     function: Callable[..., Any]
     stores_examples: bool = False
+    takes: tuple[str, ...] = ("table",)  # or the kinds of column: "image" and "audio"
 
     @property
     def options(self) -> type:
@@ -45,6 +46,7 @@ class Method:
             "verb": self.verb,
             "family": self.family,
             "tasks": list(self.tasks),
+            "takes": list(self.takes),
             "summary": self.summary,
             "stores_examples": self.stores_examples,
             "options": options.describe(self.options),

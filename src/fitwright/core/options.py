@@ -46,6 +46,13 @@ def describe(cls: Any) -> list[dict[str, Any]]:
     ]
 
 
+def spelled(value: Any) -> str:
+    """As the command line takes it."""
+    if isinstance(value, dict):
+        return ",".join(f"{name}:{each}" for name, each in value.items())
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
 def _checked(entry: Any, value: Any) -> Any:
     from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 

@@ -1,6 +1,7 @@
 """Progress lines on standard error, through the logger named "fitwright"."""
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -15,9 +16,14 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
+def is_first_process() -> bool:
+    """Of those that `accelerate launch` or `torchrun` started. It alone speaks and writes."""
+    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
 class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if not _quiet.get():
+        if not _quiet.get() and is_first_process():
             print(printable(record.getMessage()), file=sys.stderr, flush=True)
 
 

@@ -8,6 +8,7 @@ T = TypeVar("T")
 
 TYPES: dict[str, type] = {}
 TAGS: dict[type, str] = {}
+TRANSIENT = {"transient": True}  # the metadata of a field that is not written to the file
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))

@@ -1,7 +1,7 @@
 """A sheet, with a role for each column, read into what learning needs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from fitwright.core.errors import FitwrightError, listing, quoted
 from fitwright.data.dates import read_dates
 from fitwright.data.kinds import WAY_OUT, infer_column, written_as
 from fitwright.data.levels import MISSING, factorize
+from fitwright.data.media.decoded import FORMS, form_for
+from fitwright.data.media.finding import medium_of
 from fitwright.data.numbers import read_numbers
 from fitwright.data.schema import Column, Features, Kind, Schema
 from fitwright.data.source import Sheet
@@ -28,6 +30,21 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def readable(self) -> "Dataset":
+        """Without the rows whose image or recording cannot be read. Those are named."""
+        if (media := self.features.media) is None or media.is_readable.all():
+            return self
+        rows, source = np.flatnonzero(media.is_readable), self.sheet.source
+        if not len(rows):
+            raise FitwrightError(f"Nothing in {source.name} can be read: {media.unreadable()}.")
+        source.note(
+            f"Skipped {len(self) - len(rows):,} of the {media.form.noun} in {source.name}: "
+            f"{media.unreadable(20)}."
+        )
+        return Dataset(
+            self.features.take(rows), self.y[rows], self.weight[rows], self.sheet.take(rows)
+        )
 
 
 def has_target(sheet: Sheet, schema: Schema, target: Target) -> bool:
@@ -57,7 +74,7 @@ def read_dataset(sheet: Sheet, schema: Schema, target: Target, weight: str | Non
         raise FitwrightError(
             f"No row of {sheet.source.name} has a value for {listing(target.names)}."
         )
-    return Dataset(schema.read(rows), y, weights, rows)
+    return Dataset(schema.read(rows), y, weights, rows).readable()
 
 
 def read_weights(sheet: Sheet, wanted: str) -> Array:
@@ -68,17 +85,35 @@ def read_weights(sheet: Sheet, wanted: str) -> Array:
     return weights
 
 
+def media_columns(
+    sheet: Sheet, aside: Collection[str], kinds: Mapping[str, Kind]
+) -> dict[str, str]:
+    """The kind of each column that holds or names images or recordings."""
+    names = (name for name in sheet.cells.schema.names if name not in aside)
+    found = {name: kinds.get(name) or medium_of(sheet, name) for name in names}
+    return {name: kind for name, kind in found.items() if kind and kind in FORMS}
+
+
 def infer_schema(
-    sheet: Sheet, targets: Sequence[str], roles: Mapping[str, str], kinds: Mapping[str, Kind]
+    sheet: Sheet,
+    targets: Sequence[str],
+    roles: Mapping[str, str],
+    kinds: Mapping[str, Kind],
+    side: int = 0,
 ) -> tuple[Schema, Features]:
-    """`roles` names the columns that are set aside, and why."""
-    names = [name for name in sheet.cells.schema.names if name not in targets]
-    columns = tuple(
-        Column(name, roles[name]) if name in roles else infer_column(sheet, name, kinds.get(name))
-        for name in names
-    )
+    """`roles` names the columns that are set aside, and why. Images are cut down to `side`."""
+
+    def column(name: str) -> Column:
+        if name in roles:
+            return Column(name, roles[name])
+        if (kind := kinds.get(name)) not in FORMS:
+            return infer_column(sheet, name, kind)
+        source, cells = sheet.source, sheet.cells.column(name).to_pylist()
+        return Column(name, kind, form=form_for(kind, source.shelf, cells, side, source.name))
+
+    columns = tuple(column(name) for name in sheet.cells.schema.names if name not in targets)
     schema = Schema(columns, sheet.source.options.missing)
-    if not (schema.number_owners or schema.categories or schema.texts):
+    if not (schema.number_owners or schema.categories or schema.texts or schema.medium):
         unused = "; ".join(f"{quoted(column.name)} is {column.kind}" for column in columns[:8])
         raise FitwrightError(
             f"{sheet.source.name} has no column to learn from besides the target. {unused}. "

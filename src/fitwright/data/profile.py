@@ -33,6 +33,8 @@ def summarise_columns(schema: Schema, features: Features) -> tuple[ColumnSummary
         gaps = float(shares.pop(MISSING, 0))
         common = [f"{level[:30]} {share:.0%}" for level, share in shares.items() if share >= 0.02]
         found[column] = (gaps, "; ".join([f"{len(shares):,} levels", *common[:4]]))
+    if schema.medium:
+        found[schema.medium] = (0.0, str(schema.medium.form))
     return tuple(ColumnSummary(c.name, c.kind, *found.get(c, (0.0, ""))) for c in schema.columns)
 
 

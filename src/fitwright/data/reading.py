@@ -11,24 +11,30 @@ import numpy as np
 import pyarrow as pa
 
 from fitwright.core.errors import FitwrightError
-from fitwright.data.readers.memory import array_table, from_columns, named_table
+from fitwright.data.media.finding import collection_of, shelf_of
+from fitwright.data.readers.memory import array_table, from_columns, named_table, without_torch
 from fitwright.data.source import ReadOptions, Sheet, Source
+
+SHEET_OF_MEDIA = 512  # rows whose files are decoded at a time
 
 
 def open_source(data: Any, options: ReadOptions, name: str = "the data") -> Source:
+    if isinstance(data, WithTarget):
+        return data.source(options, name)
+    if collection := collection_of(data, options, name):
+        return collection.source(options)
     if isinstance(data, str | os.PathLike):
         from fitwright.data.readers.files import read_file
 
-        return read_file(Path(data), options)
-    if isinstance(data, WithTarget):
-        return data.source(options, name)
+        source = read_file(Path(data), options)
+        source.shelf = shelf_of(Path(data), options)
+        return source
     named = named_table(data, name)
     cells = array_table(data, name) if named is None else named
     if not len(cells):
         raise FitwrightError(f"There are no rows in {name}.")
-    return Source(
-        name, iter([cells]), options, in_memory=True, positional=cells.num_columns * (named is None)
-    )
+    positional, shelf = cells.num_columns * (named is None), shelf_of(None, options)
+    return Source(name, iter([cells]), options, in_memory=True, positional=positional, shelf=shelf)
 
 
 @dataclass(frozen=True)
@@ -46,11 +52,12 @@ class WithTarget:
 
     @cached_property
     def target_cells(self) -> pa.RecordBatch:
-        if isinstance(self.target, pa.Array | pa.ChunkedArray) or np.ndim(self.target) == 1:
-            name = getattr(self.target, "name", None) or "target"
-            cells = from_columns([name], [self.target], "the target")
-        elif (cells := named_table(self.target, "the target")) is None:
-            cells = array_table(self.target, "the target")
+        target = without_torch(self.target)
+        if isinstance(target, pa.Array | pa.ChunkedArray) or np.ndim(target) == 1:
+            name = getattr(target, "name", None) or "target"
+            cells = from_columns([name], [target], "the target")
+        elif (cells := named_table(target, "the target")) is None:
+            cells = array_table(target, "the target")
             cells = cells.rename_columns([f"target{place}" for place in range(cells.num_columns)])
         fits = self.names and len(self.names) == cells.num_columns
         return cells.rename_columns(list(self.names or ())) if fits else cells
@@ -67,9 +74,9 @@ class WithTarget:
         return source
 
 
-def sheets(source: Source) -> Iterator[Sheet]:
+def sheets(source: Source, most: int = 2**62) -> Iterator[Sheet]:
     done = 0
-    for cells in source.batches:
+    for cells in (b.slice(at, most) for b in source.batches for at in range(0, len(b), most)):
         sheet = Sheet(source, cells, np.arange(done + 1, done + len(cells) + 1))
         sheet.check_cell_sizes()
         done += len(cells)

@@ -1,6 +1,6 @@
 """The stored kind of each column, and the reading of raw rows into features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -8,14 +8,17 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from fitwright.core.arrays import Matrix, Rows
+from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.stored import stored
 from fitwright.data import dates, levels, words
+from fitwright.data.media.collection import LABEL
+from fitwright.data.media.decoded import Form, Media, decode
 from fitwright.data.numbers import POINT, read_numbers
-from fitwright.data.source import Sheet
+from fitwright.data.reading import SHEET_OF_MEDIA, sheets
+from fitwright.data.source import Sheet, Source
 
-Kind = Literal["number", "category", "date", "text", "identifier", "constant"]
+Kind = Literal["number", "category", "date", "text", "image", "audio", "identifier", "constant"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Features:
     numbers: Matrix  # float64, NaN for a gap
     codes: Matrix  # int32, one column for each category
     texts: tuple[Any, ...]  # a sparse row-by-term matrix for each text
+    media: Media | None = None
     # Encoders leave their output here, so that models which share one run it once.
     encoded: dict[object, Matrix] = field(default_factory=dict)
 
@@ -33,17 +37,24 @@ class Features:
 
     def take(self, rows: Rows | slice) -> "Features":
         texts = tuple(text[rows] for text in self.texts)
-        return Features(self.numbers[rows], self.codes[rows], texts)
+        media = None if self.media is None else self.media.take(rows)
+        return Features(self.numbers[rows], self.codes[rows], texts, media)
+
+    @property
+    def is_readable(self) -> Array:
+        return np.ones(len(self), bool) if self.media is None else self.media.is_readable
 
     @staticmethod
     def join(parts: Sequence["Features"]) -> "Features":
         from scipy.sparse import vstack
 
         texts = zip(*(part.texts for part in parts), strict=True)
+        media = [part.media for part in parts if part.media is not None]
         return Features(
             np.vstack([part.numbers for part in parts]),
             np.vstack([part.codes for part in parts]),
             tuple(vstack(pieces, format="csr") for pieces in texts),
+            Media.join(media) if media else None,
         )
 
 
@@ -54,10 +65,11 @@ class Column:
     levels: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()  # of a text, or of a category whose levels are phrases
     spelling: str | None = None  # the decimal mark or date order that training showed
+    form: Form | None = None  # what its images or recordings are decoded to
 
     @property
     def is_input(self) -> bool:
-        return self.kind in ("number", "category", "date", "text")
+        return self.kind in ("number", "category", "date", "text", "image", "audio")
 
     @property
     def number_names(self) -> list[str]:
@@ -97,7 +109,30 @@ class Schema:
     def texts(self) -> list[Column]:
         return [column for column in self.inputs if column.terms]
 
-    def read(self, sheet: Sheet, way_out: str = "") -> Features:
+    @cached_property
+    def medium(self) -> Column | None:
+        """The column of images or recordings."""
+        return next((column for column in self.inputs if column.form), None)
+
+    def sheets(self, source: Source, target: Sequence[str] = ()) -> Iterator[Sheet]:
+        """Of a size that can be read at once."""
+        self.adopt(source, target)
+        return sheets(source, SHEET_OF_MEDIA) if self.medium else sheets(source)
+
+    def adopt(self, source: Source, target: Sequence[str]) -> None:
+        """Make a collection's columns answer to this model's names."""
+        if collection := source.collection:
+            if not self.medium or collection.kind not in (None, self.medium.kind):
+                wanted = self.medium.form.noun if self.medium and self.medium.form else "a table"
+                raise FitwrightError(
+                    f"This model takes {wanted}, which {source.name} does not hold."
+                )
+            source.aliases[self.medium.name] = collection.column
+            if len(target) == 1 and collection.labels is not None:
+                source.aliases[target[0]] = LABEL
+
+    def read(self, sheet: Sheet, way_out: str = "", media: Media | None = None) -> Features:
+        """`media` are the sheet's files, if they have been decoded before."""
         found, options = self._locate(sheet), sheet.source.options
         if not set(self.missing) <= set(options.missing):
             sheet.source.options = replace(options, missing=options.missing + self.missing)
@@ -119,7 +154,10 @@ class Schema:
         for place, column in enumerate(self.categories):
             codes[:, place] = levels.read_codes(cells(found[column.name]), column.level_book)
         texts = (words.read_terms(cells(found[text.name]), text.term_book) for text in self.texts)
-        return Features(numbers, codes, tuple(texts))
+        if media is None and self.medium and self.medium.form:
+            items = cells(found[self.medium.name]).to_pylist()
+            media = decode(self.medium.form, sheet.source.shelf, items)
+        return Features(numbers, codes, tuple(texts), media)
 
     def _locate(self, sheet: Sheet) -> dict[str, str]:
         names = sheet.cells.schema.names
@@ -132,7 +170,10 @@ class Schema:
             return {column.name: name for column, name in zip(self.columns, names, strict=False)}
         present = set(names)
         found = {c.name: c.name if c.name in present else sheet.find(c.name) for c in self.inputs}
-        others = {None, *(column.name for column in self.columns)}  # "ID" cannot stand in for "id"
+        # "ID" cannot stand in for "id".
+        others = {None, *(column.name for column in self.columns)} - {
+            *sheet.source.aliases.values()
+        }
         if absent := [name for name, match in found.items() if match != name and match in others]:
             raise FitwrightError(
                 f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, missing "
@@ -147,6 +188,7 @@ class Schema:
             np.full((1, len(self.number_owners)), np.nan),
             np.full((1, len(self.categories)), levels.UNSEEN, np.int32),
             tuple(words.read_terms(nothing, text.term_book) for text in self.texts),
+            Media.blank(self.medium.form) if self.medium and self.medium.form else None,
         )
 
     def mixed(self, rows: Features, donors: Features, columns: Sequence[Column]) -> Features:
@@ -157,4 +199,5 @@ class Schema:
             np.where([c in chosen for c in self.number_owners], donors.numbers, rows.numbers),
             np.where([c in chosen for c in self.categories], donors.codes, rows.codes),
             tuple(theirs if column in chosen else ours for column, theirs, ours in texts),
+            (donors if self.medium in chosen else rows).media,
         )

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,12 @@ import pyarrow.compute as pc
 from fitwright.core.arrays import Rows
 from fitwright.core.errors import FitwrightError, listing, quoted, unknown
 from fitwright.core.options import option
+from fitwright.core.progress import log
 from fitwright.data.limits import MOST_CELL_BYTES, MOST_COLUMNS
+from fitwright.data.media.shelves import Disk, Shelf
+
+if TYPE_CHECKING:
+    from fitwright.data.media.collection import Collection
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class ReadOptions:
     header_row: int | None = option(None, "The row of the column names, counted from 1.", ge=1)
     sheet: str | None = option(None, "The sheet of a workbook, by name.")
     missing: tuple[str, ...] = option((), "More words that mean 'no value' in numbers and dates.")
+    folder: str | None = option(None, "The folder or zip that holds the files that a table names.")
 
 
 @dataclass
@@ -47,6 +53,16 @@ class Source:
     positional: int = 0  # for an array, how many leading columns have a place but no name
     # What earlier batches settled, by column; under None, the decimal mark of the whole file.
     spelling: dict[str | None, str] = field(default_factory=dict)
+    shelf: Shelf = field(default_factory=Disk)  # where the files that cells name are kept
+    collection: "Collection | None" = None  # set if the data came as no table
+    aliases: dict[str, str] = field(default_factory=dict)  # a model's names for its columns
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        """Something that the user is told now, and that a model's record keeps."""
+        if text not in self.notes:
+            self.notes.append(text)
+            log.warning("%s", text)
 
     @property
     def header_hint(self) -> str:
@@ -75,6 +91,7 @@ class Sheet:
 
     def find(self, name: str) -> str | None:
         """The column called `name`, allowing for case, spaces and underscores."""
+        name = self.source.aliases.get(name, name)
         if self.cells.schema.get_field_index(name) >= 0:
             return name
         alike = [other for other in self.cells.schema.names if _folded(other) == _folded(name)]

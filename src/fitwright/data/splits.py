@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix, Rows
+from fitwright.data.media import likeness
 from fitwright.data.schema import Features
 
 
@@ -118,12 +119,15 @@ def duplicate_units(features: Features) -> Array:
     case such as all zeros. New rows will coincide in the same way, so those are not copies.
     """
     count, random = len(features), np.random.default_rng(0)
-    units = _identical(columns := _columns(features, random))
-    if (repeats := count - units.max() - 1) == 0:
-        return units
-    by_chance = count - _identical([random.permutation(c) for c in columns]).max() - 1
-    if by_chance > repeats / 2:
-        return np.arange(count)
+    if features.media is not None:
+        units = likeness.copies(features.media.sketches)
+    else:
+        units = _identical(columns := _columns(features, random))
+        if (repeats := count - units.max() - 1) == 0:
+            return units
+        by_chance = count - _identical([random.permutation(c) for c in columns]).max() - 1
+        if by_chance > repeats / 2:
+            return np.arange(count)
     common = np.bincount(units)[units] > max(50, count / 50)
     return np.where(common, count + np.arange(count), units)
 

@@ -13,15 +13,17 @@ from fitwright.core.arrays import Array, Matrix
 from fitwright.core.budget import cores, workers
 from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
-from fitwright.core.stored import stored
-from fitwright.data.reading import open_source, sheets
+from fitwright.core.progress import log
+from fitwright.core.stored import TRANSIENT, stored
+from fitwright.data.reading import open_source
 from fitwright.data.schema import Features, Schema
-from fitwright.data.source import ReadOptions
+from fitwright.data.source import ReadOptions, Source
 from fitwright.data.target import Classes, Quantity, Target
 from fitwright.model.calibration import Calibration
 from fitwright.model.decision import Decision
 from fitwright.model.intervals import Intervals
 from fitwright.model.record import Entry, Recipe, Record
+from fitwright.report.blocks import Gallery
 from fitwright.store import archive
 
 if TYPE_CHECKING:
@@ -45,10 +47,18 @@ class Model:
     decision: Decision | None = field(repr=False)
     intervals: Intervals | None = field(repr=False)
     record: Record = field(repr=False)
+    gallery: Gallery | None = field(default=None, repr=False, metadata=TRANSIENT)
 
     def predict(self, rows: Any) -> Array:
-        """An amount or a label for each row; for several targets, a column for each."""
-        return self.decode(self._outputs_for(rows))
+        """An amount or a label for each row; for several targets, a column for each.
+
+        A row whose file cannot be read gets NaN for an amount, or None for a label.
+        """
+        predictions = self.decode(outputs := self._outputs_for(rows))
+        if isinstance(self.target, Classes) and (unread := np.isnan(outputs[:, 0])).any():
+            predictions = predictions.astype(object)
+            predictions[unread] = None
+        return predictions
 
     def predict_proba(self, rows: Any) -> Matrix:
         """A column for each of `classes`."""
@@ -107,12 +117,21 @@ class Model:
         held = self.record.held_out
         return pa.table({"row": held.rows, "fold": held.folds} | self.added(held.predicted))
 
+    def opened(self, rows: Any, options: ReadOptions) -> Source:
+        is_one_grey_image = self.schema.medium and isinstance(rows, np.ndarray) and rows.ndim == 2
+        return open_source(rows[None, ..., None] if is_one_grey_image else rows, options)
+
     def outputs(self, features: Features) -> Matrix:
         """Calibrated predictions, in the layout that the target encodes."""
 
         def of(rows: slice) -> Matrix:
             return self.calibration(self.predictor(features.take(rows)))
 
+        if features.media is not None:  # PyTorch has threads of its own
+            outputs = np.full((len(features), self.target.outputs), np.nan)
+            if len(readable := np.flatnonzero(features.is_readable)):
+                outputs[readable] = self.calibration(self.predictor(features.take(readable)))
+            return outputs
         if len(features) < FEWEST_SHARED_ROWS:
             return of(slice(None))
         size = math.ceil(len(features) / cores() / math.ceil(len(features) / cores() / CHUNK_ROWS))
@@ -146,9 +165,11 @@ class Model:
         return self.report()._repr_html_()
 
     def _outputs_for(self, rows: Any) -> Matrix:
-        parts = [
-            self.outputs(self.schema.read(sheet)) for sheet in sheets(open_source(rows, _UNSTATED))
-        ]
+        parts = []
+        for sheet in self.schema.sheets(self.opened(rows, _UNSTATED)):
+            parts.append(self.outputs(features := self.schema.read(sheet)))
+            if features.media is not None and not features.is_readable.all():
+                log.warning("Cannot read %s.", features.media.unreadable())
         return parts[0] if len(parts) == 1 else np.vstack(parts)
 
     def _classes(self, wanted: str) -> Classes:

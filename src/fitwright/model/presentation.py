@@ -1,13 +1,16 @@
 """An assessment as report blocks."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from fitwright.core.options import spelled
 from fitwright.data.target import Classes, Target
 from fitwright.metrics.scores import Score
 from fitwright.model.assessment import Assessment
-from fitwright.report.blocks import Block, Confusion, Curve, Facts, figure
+from fitwright.model.record import NetworkRecord, Recipe
+from fitwright.report.blocks import Block, Chart, Confusion, Curve, Facts, Table, figure
 
 MOST_CLASSES_DRAWN = 30
 
@@ -56,3 +59,56 @@ def plot_blocks(assessment: Assessment, target: Target) -> list[Block]:
         Confusion("Confusion matrix", [labels[place] for place in shown], matrix, caption),
         Curve("Calibration", axes, points, 1, "Points on the dashed line are well calibrated."),
     ]
+
+
+def recipe_block(recipe: Recipe) -> Table:
+    rows = [
+        (
+            step.method,
+            " ".join(f"{name}={spelled(value)}" for name, value in step.options.items()),
+            f"{step.rounds:,}",
+            f"{step.share:.0%}",
+        )
+        for step in recipe.steps
+    ]
+    return Table("Recipe", ("method", "settings", "rounds", "share"), rows, "<<>>", page_only=True)
+
+
+def network_facts(network: NetworkRecord, recipe: Recipe) -> Iterator[tuple[str, str]]:
+    step = recipe.steps[0]
+    origin = f"on {step.options['backbone']}" if "backbone" in step.options else "from scratch"
+    weights = sum(layer.parameters for layer in network.layers)
+    yield "network", f"{step.method} {origin}, with {weights:,} parameters"
+    yield "input", network.input
+    training = f"on {network.hardware}"
+    if network.curve:
+        training = (
+            f"{network.curve[-1][0]:.3g} epochs {training}, at {network.examples_a_second:,.0f} "
+            f"examples a second; epoch {network.kept_epoch:.3g} was kept"
+        )
+    yield "training", training
+    if network.shown_rows:
+        yield (
+            "fit's report holds",
+            f"pictures of the rows {', '.join(map(str, network.shown_rows))}",
+        )
+
+
+def network_blocks(network: NetworkRecord, held_out: str) -> Iterator[Block]:
+    points = np.array([point for point in network.curve if np.isfinite(point).all()])
+    if len(points) > 1:
+        epochs, training, unseen = points.T.tolist()
+        series = {"training loss": training, held_out: unseen}
+        caption = "By epoch. Training loss includes augmentation, smoothing and penalties."
+        yield Chart("Training", [f"{epoch:.3g}" for epoch in epochs], series, True, caption)
+    rows = [
+        (
+            str(number),
+            layer.name,
+            layer.parts,
+            "×".join(map(str, layer.shape)),
+            f"{layer.parameters:,}" + " frozen" * (bool(layer.parameters) and not layer.is_trained),
+        )
+        for number, layer in enumerate(network.layers, 1)
+    ]
+    yield Table("Layers", ("", "layer", "made of", "output", "parameters"), rows, "><<<>")

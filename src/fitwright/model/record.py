@@ -61,6 +61,27 @@ class HeldOut:
     predicted: Matrix
 
 
+@stored("layer", by_value=True)
+class Layer:
+    name: str
+    parts: str
+    shape: tuple[int, ...]  # of its output for one example
+    parameters: int
+    is_trained: bool
+
+
+@stored("network-record", by_value=True)
+class NetworkRecord:
+    hardware: str
+    input: str
+    layers: tuple[Layer, ...]
+    curve: tuple[tuple[float, float, float], ...] = ()  # epoch, training loss, and held out
+    kept_epoch: float = 0.0
+    loading_share: float = 0.0  # of the steps' time
+    examples_a_second: float = 0.0
+    shown_rows: tuple[int, ...] = ()  # whose pictures the fit's report has
+
+
 @stored("record")
 class Record:
     source: str
@@ -80,3 +101,4 @@ class Record:
     notes: tuple[str, ...]
     test: Assessment | None = None
     conclusion: Conclusion | None = None
+    network: NetworkRecord | None = None

@@ -1,6 +1,6 @@
 """The report on a model, which `fit` and `show` both give."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -9,9 +9,27 @@ from fitwright.data.profile import kinds_in_words
 from fitwright.data.target import Classes
 from fitwright.model.findings import finding_blocks, verdict_block
 from fitwright.model.model import Model
-from fitwright.model.presentation import assessment_data, plot_blocks, scores_block, with_error
+from fitwright.model.presentation import (
+    assessment_data,
+    network_blocks,
+    network_facts,
+    plot_blocks,
+    recipe_block,
+    scores_block,
+    with_error,
+)
 from fitwright.model.record import Entry, Record
-from fitwright.report.blocks import Bars, Block, Facts, Notice, Table, Tree, figure, file_size
+from fitwright.report.blocks import (
+    Bars,
+    Block,
+    Facts,
+    Notice,
+    Table,
+    Tree,
+    duration,
+    figure,
+    file_size,
+)
 from fitwright.report.report import Report
 
 
@@ -38,21 +56,16 @@ def _blocks(model: Model) -> Iterator[Block]:
     if record.test:
         yield scores_block(f"Test scores, on {record.test.rows:,} rows", record.test)
     yield from plot_blocks(record.assessment, model.target)
+    if model.gallery:
+        yield model.gallery
     if rises := [(name, rise, f"+{rise:.1%}") for name, rise in record.importance.items()]:
         caption = "The rise in held-out loss when a column is shuffled."
         yield Bars("Columns that matter", rises[:15], caption)
     if record.conclusion:
         yield from finding_blocks(record.conclusion, leading=False)
-    yield Table(
-        "Recipe",
-        ("method", "settings", "rounds", "share"),
-        [
-            (s.method, _settings(s.options), f"{s.rounds:,}", f"{s.share:.0%}")
-            for s in model.recipe.steps
-        ],
-        "<<>>",
-        page_only=True,
-    )
+    if record.network:
+        yield from network_blocks(record.network, "held out")
+    yield recipe_block(record.recipe)
     if record.drawing:
         yield Tree("The tree", record.drawing)
     yield Table(
@@ -83,19 +96,16 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     yield "data", f"{record.rows:,} rows of {record.source}, fitted in {record.seconds:.1f} s"
     yield from kinds_in_words(record.columns)
     yield "validation", record.validation
+    if record.network:
+        yield from network_facts(record.network, record.recipe)
     stored = (
         "training examples, which its method needs"
         if record.stores_examples
         else "no training rows"
     )
-    yield "file holds", f"{stored}; category names and averages, common words, column ranges"
-
-
-def _settings(options: Mapping[str, Any]) -> str:
-    def spelled(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-
-    return " ".join(f"{name}={spelled(value)}" for name, value in options.items())
+    if len(model.schema.inputs) > bool(model.schema.medium):
+        stored += "; category names and averages, common words, column ranges"
+    yield "file holds", stored
 
 
 def _leaderboard(record: Record) -> Table:
@@ -105,7 +115,7 @@ def _leaderboard(record: Record) -> Table:
             with_error(entry.score),
             f"{entry.share:.0%}" if entry.share else "",
             f"{entry.fit_seconds:.2f} s",
-            f"{figure(entry.predict_seconds * 1e6, 2)} µs",
+            duration(entry.predict_seconds),
             file_size(entry.size),
         )
 
@@ -145,6 +155,7 @@ def _data(model: Model) -> dict[str, Any]:
             for entry in record.leaderboard
         ],
         "importance": record.importance,
+        "network": record.network and asdict(record.network),
         "stores_examples": record.stores_examples,
         "recipe": asdict(record.recipe),
     }

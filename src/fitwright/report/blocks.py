@@ -76,6 +76,7 @@ class Chart:
     labels: Sequence[str]
     series: Mapping[str, Sequence[float]]
     is_line: bool = False
+    caption: str = ""
 
     @property
     def most(self) -> float:
@@ -94,7 +95,34 @@ class Evidence:
     chart: Chart | None
 
 
-Block: TypeAlias = Notice | Facts | Table | Bars | Confusion | Curve | Tree | Evidence
+@dataclass(frozen=True)
+class Box:
+    corners: Sequence[float]  # left, top, right and bottom, as shares of the picture
+    label: str  # none for an annotation, which is dashed
+    colour: int
+
+
+@dataclass(frozen=True)
+class Photo:
+    jpeg: bytes
+    size: tuple[int, int]
+    name: str
+    caption: str
+    boxes: Sequence[Box] = ()
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    photos: Sequence[Photo]
+    caption: str = ""
+
+    is_wide = True
+
+
+Block: TypeAlias = (
+    Notice | Facts | Table | Bars | Confusion | Curve | Tree | Chart | Evidence | Gallery
+)
 
 
 def figure(value: float, digits: int = 4) -> str:
@@ -110,6 +138,10 @@ def rough(value: float) -> str:
 def percent(share: float) -> str:
     """Never rounded up to all."""
     return f"{min(share, 0.9999):.2%}" if 0.995 <= share <= 1 else f"{share:,.0%}"
+
+
+def duration(seconds: float) -> str:
+    return f"{figure(seconds * 1e3, 2)} ms" if seconds >= 1e-3 else f"{figure(seconds * 1e6, 2)} µs"
 
 
 def file_size(size: float) -> str:

@@ -1,5 +1,6 @@
 """Blocks as HTML. Charts are inline SVG, so the browser's own fonts draw any script."""
 
+import base64
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,7 @@ def _template() -> Template:
     environment.filters |= {
         "figure": figure,
         "rough": rough,
+        "base64": lambda data: base64.b64encode(data).decode(),
         "kind": lambda block: type(block).__name__,
     }
     return environment.get_template("page.html", globals={"axes": _axes, "line_axes": _line_axes})

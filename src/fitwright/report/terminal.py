@@ -18,6 +18,7 @@ from fitwright.report.blocks import (
     Confusion,
     Evidence,
     Facts,
+    Gallery,
     Notice,
     Table,
     figure,
@@ -26,6 +27,7 @@ from fitwright.report.blocks import (
 
 _TONES = {"headline": "bold", "fault": "bold yellow", "note": ""}
 MOST_BARS = MOST_CLASSES = 8
+MOST_PHOTOS = 5
 
 
 def show(blocks: Sequence[Block]) -> None:
@@ -54,7 +56,7 @@ def _print(blocks: Sequence[Block], console: Console) -> None:
             console.print()
             console.print(_text(block.title, "bold"))
             console.print(body)
-            if caption := getattr(block, "caption", ""):
+            if (caption := getattr(block, "caption", "")) and not isinstance(block, Gallery):
                 console.print(_text(caption, "dim"), soft_wrap=True)
 
 
@@ -98,6 +100,8 @@ def _body(block: Block) -> RenderableType | None:
             pairs = zip(block.labels, block.counts, strict=True)
             lines = [(label, *map(figure, counts)) for label, counts in pairs]
             return _grid(("", *block.labels), lines, "<" + ">" * len(block.labels))
+        case Gallery():
+            return _grid(("", ""), [(p.name, p.caption) for p in block.photos[:MOST_PHOTOS]], "<<")
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fitwright.core.arrays import Array
-from fitwright.core.stored import TAGS, TYPES
+from fitwright.core.stored import TAGS, TRANSIENT, TYPES
 
 
 class Encoder:
@@ -37,7 +37,8 @@ class Encoder:
         if isinstance(value, np.ndarray):
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
-        parts = {entry.name: self.encode(getattr(value, entry.name)) for entry in fields(value)}
+        names = (entry.name for entry in fields(value) if entry.metadata != TRANSIENT)
+        parts = {name: self.encode(getattr(value, name)) for name in names}
         self.objects.append({"type": TAGS[type(value)], "fields": parts})
         return {"object": len(self.objects) - 1}
 

@@ -111,8 +111,7 @@ def format_of(path: Path) -> str:
 
 def read_file(path: Path, options: ReadOptions) -> Source:
     if not path.is_file():
-        problem = "is a folder, not a table" if path.is_dir() else "does not exist"
-        raise FitwrightError(f"{path} {problem}. Give the path of a data file.")
+        raise FitwrightError(f"{path} does not exist. Give the path of a data file or folder.")
     if path.stat().st_size == 0:
         raise FitwrightError(f"{path} is empty. It needs a row of column names and rows of data.")
     ending = format_of(path)

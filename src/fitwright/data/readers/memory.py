@@ -13,6 +13,12 @@ from fitwright.data.source import column_names
 FEW_ROWS = 16  # up to here, pandas hands over a whole frame faster than its columns one by one
 
 
+def without_torch(value: Any) -> Any:
+    """A tensor as an array, and anything else as it is."""
+    torch = sys.modules.get("torch")
+    return value.detach().cpu().numpy() if torch and isinstance(value, torch.Tensor) else value
+
+
 def as_column(values: Any) -> pa.Array:
     """Arrow cells of one type; a mix such as 1 and "1" becomes text."""
     if isinstance(values, pa.Array | pa.ChunkedArray):

@@ -16,6 +16,7 @@ import numpy as np
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.core.errors import FitwrightError
 from fitwright.data.splits import Fold
+from fitwright.learners.judging import Tally
 from fitwright.learners.tables.lesson import Lesson, Round, TableMethod
 from fitwright.learners.tables.predictors import average
 from fitwright.metrics.losses import Loss
@@ -26,7 +27,6 @@ Mapper: TypeAlias = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any
 outer_halt: ContextVar[Callable[[], bool]] = ContextVar("outer_halt", default=lambda: False)
 PARTS = 5
 FOLDS_AVERAGED = 2  # beside the final model; each brings its own encoders to every prediction
-PROGRESS = 3e-4  # a smaller relative fall in loss is not worth a larger model
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,9 @@ class Checkpoint:
 
 
 class Run:
-    """`best` is the best checkpoint so far. `unflattered` are held-out predictions in which each
-    part's rows come from the checkpoint that the other parts would have chosen."""
+    """`best` is the best checkpoint so far."""
 
     best: Checkpoint
-    unflattered: Matrix
     round_seconds: float
 
     def __init__(
@@ -119,7 +117,19 @@ class Run:
         self._latest: dict[int, Round] = {}
         self._held_out: list[Matrix | None] = []
         self._stale = 0
-        self._best_without = np.full(validation.parts.max() + 1, np.inf)
+        self._tally = Tally(validation.parts)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.best.predictor
+
+    @property
+    def predicted(self) -> Matrix:
+        return self.best.predicted
+
+    @property
+    def unflattered(self) -> Matrix:
+        return np.asarray(self._tally.unflattered)
 
     @property
     def finished(self) -> bool:
@@ -182,19 +192,11 @@ class Run:
             self._stale = self.method.patience
             return
         predicted = np.clip(predicted, -1e30, 1e30).astype(np.float32)
-        by_part = np.bincount(validation.parts, validation.loss(predicted) * validation.weight)
-        loss = float(by_part.sum())
         self._stale += 1
-        if not self.history:
-            self.unflattered = predicted.copy()
-        if not self.history or loss < self.best.loss * (1 - PROGRESS):
+        if self._tally.add(predicted, validation.loss(predicted) * validation.weight):
             self._stale = 0
             *folds, final = (self._latest[job] for job in range(len(self._latest)))
             averaged = self.method.averages_folds and not validation.is_forward
             models = [*folds[: FOLDS_AVERAGED if averaged else 1], final]
-            self.best = Checkpoint(self.rounds, loss, predicted, models, averaged)
-        improved = loss - by_part < self._best_without * (1 - PROGRESS)
-        self._best_without[improved] = (loss - by_part)[improved]
-        rows = improved[validation.parts]
-        self.unflattered[rows] = predicted[rows]
+            self.best = Checkpoint(self.rounds, self._tally.best, predicted, models, averaged)
         self.history.append((self.seconds, self.best.loss))

@@ -67,6 +67,11 @@ class Cure:
         return is_proven(self.experiment) and not self.ratio >= 1
 
     @property
+    def is_overfit(self) -> bool:
+        """Whether it helps by fitting the training rows less closely."""
+        return self.trial.training_loss >= LOWER * self.base.training_loss
+
+    @property
     def is_safe(self) -> bool:
         """It was picked from several, so about a standard error of its gain may be luck."""
         luck = (self.experiment.gain - self.experiment.low) / 2

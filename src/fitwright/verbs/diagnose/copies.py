@@ -26,6 +26,9 @@ class Copies:
     @staticmethod
     def of(case: Case) -> Iterator["Copies"]:
         """Exact copies, and then those that were copied with a little noise."""
+        if case.table.alike is not None:
+            yield Copies(case, case.table.alike, True)
+            return
         yield Copies(case, identical_rows(case.table.features), True)
         if (alike := _nearly_identical(case)) is not None:
             yield Copies(case, alike, False)

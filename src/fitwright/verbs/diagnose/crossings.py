@@ -14,6 +14,14 @@ FEW_SHARED, MANY_COPIES = 0.02, 0.25  # shares of the rows
 ROWS_CITED = 50
 
 
+def crossings(parting: Parting) -> Iterator[Finding]:
+    case = parting.case
+    yield from Crossings(parting, case.test, "test").worst()
+    yield from Crossings(
+        parting, np.setdiff1d(case.folds[0].valid, case.train), "validation"
+    ).worst()
+
+
 @dataclass(frozen=True)
 class Crossings:
     parting: Parting

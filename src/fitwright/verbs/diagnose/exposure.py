@@ -36,7 +36,7 @@ class Exposure:
         """With as many models and rows as there is time to predict."""
         case, held = base.case, base.fits[0].fold.valid
         started = time.monotonic()
-        models[0](some := held[:ROWS_TIMED], {})
+        models[0](some := (case.test if case.table.traits else held)[:ROWS_TIMED], {})
         affordable = int(lab.budget.left / 6 * len(some) / (time.monotonic() - started + 1e-6))
         test = case.some(case.test, max(affordable, FEWEST_ROWS))
         # Weights on one side alone would make the two sides differ.

@@ -12,7 +12,7 @@ from fitwright.model.diagnosis import Conclusion, Finding
 from fitwright.report.blocks import rough
 from fitwright.verbs.diagnose import giveaways, remarks
 from fitwright.verbs.diagnose.capacity import Capacity
-from fitwright.verbs.diagnose.crossings import Crossings
+from fitwright.verbs.diagnose.crossings import crossings
 from fitwright.verbs.diagnose.curves import curve_findings
 from fitwright.verbs.diagnose.evidence import MATERIAL, Answer, Repair
 from fitwright.verbs.diagnose.exposure import Exposure
@@ -39,6 +39,31 @@ class DiagnoseOptions:
 
 
 @dataclass(frozen=True)
+class ModuleOptions:
+    epochs: int = option(10, "The passes over the rows that the user's own training makes.", ge=1)
+    batch_size: int | None = option(None, "Its rows for each step; a loader's own, or 32.", ge=1)
+
+
+class Specialist:
+    """What one kind of model adds to the questions. This one adds nothing."""
+
+    def leads(self, lab: Lab, base: Trial) -> Sequence[Subject]:
+        return ()
+
+    def explained(self, lab: Lab, tried: Variations, answers: list[Answer]) -> list[Answer]:
+        return answers
+
+    def doubt(self, usual: str) -> str:
+        return usual
+
+    def of_test_rows(self, exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
+        return mismatch(exposure, stand_in)
+
+    def of_the_split(self, lab: Lab, base: Trial, predict: Predict) -> Iterator[Finding]:
+        yield from ()
+
+
+@dataclass(frozen=True)
 class Suspect:
     """The model in question, with those that help to judge it."""
 
@@ -47,6 +72,7 @@ class Suspect:
     rivals: Rivals
     uses_probe: bool = False  # in the subject's place, for experiments on leaks and mismatch
     deployed: Predict | None = None  # what predicts the test rows, if not the folds' models
+    specialist: Specialist = field(default_factory=Specialist)
 
     @property
     def stand_in(self) -> Subject:
@@ -71,7 +97,7 @@ class Inquiry:
         """Groups come first: within one, any column can seem to give the target away."""
         case, subject = lab.case, suspect.subject
         who = "a quick model" if suspect.uses_probe else "the model"
-        if not len(given := np.setdiff1d(case.folds[0].valid, case.train)):  # else the user's split
+        if np.isin(case.folds[0].valid, case.train).all():  # else the split is the user's
             self.add(found := list(undeclared(Parting(lab, suspect.stand_in, who))))
             if hidden := [name for each in found if each.is_fault for name in each.columns]:
                 lab.regroup(hidden[0])
@@ -80,21 +106,21 @@ class Inquiry:
             self.leaks = leak.columns
             repair = (subject.without(self.leaks), leak.remedy) if leak.remedy else None
             self.answers.append(Answer(leak, repair=repair))
-        parting = Parting(lab, suspect.stand_in.without(self.leaks), who)
-        self.add(Crossings(parting, case.test, "test").worst())
-        self.add(Crossings(parting, given, "validation").worst())
+        self.add(crossings(Parting(lab, suspect.stand_in.without(self.leaks), who)))
 
     def ask_about_the_model(self, lab: Lab, suspect: Suspect) -> Conclusion:
-        case = lab.case
+        case, specialist = lab.case, suspect.specialist
         while not (trials := lab.trials([suspect.subject], 2, 0.3)):
             error, rows = lab.errors.get(suspect.subject), len(lab.folds[0].train) // 4
             if not isinstance(error, TimeoutError) or rows < FEWEST_ROWS or lab.budget.left <= 0:
                 return self._without_a_fit(error)
             lab.limit(rows)
         with lab.keeping(FOR_THE_TEST if len(case.test) else 0):
-            tried = vary(lab, trials[0], suspect.rivals)
+            tried = vary(lab, trials[0], suspect.rivals, specialist.leads(lab, trials[0]))
             base, capacity = tried.base, Capacity(lab, tried)
-            self.answers += capacity.answers()
+            self.answers += specialist.explained(lab, tried, list(capacity.answers()))
+        if base.fits[0].predict:
+            self.add(specialist.of_the_split(lab, base, _deployed(suspect, base)[0]))
         if base.fits[0].predict and (len(case.test) or case.given):  # a diverged fit cannot predict
             exposure = Exposure.of(lab, base, _deployed(suspect, base))
             # Refits say little of a model that leaks, or whose training is erratic.
@@ -102,9 +128,9 @@ class Inquiry:
             if case.given and not kinds & {"leakage", "optimization"}:
                 self.answers += as_handed_over(exposure)
             if len(case.test):
-                self.answers += mismatch(exposure, suspect.stand_in)
+                self.answers += specialist.of_test_rows(exposure, suspect.stand_in)
         self.add(self._remarks(lab, tried))
-        return self.concluded(capacity.doubt or _too_few(base), _health(tried))
+        return self.concluded(specialist.doubt(capacity.doubt) or _too_few(base), _health(tried))
 
     def concluded(self, doubt: str = "", health: str = "") -> Conclusion:
         notes = [answer.finding for answer in self.answers if not answer.finding.is_fault]

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -58,7 +58,9 @@ class Trial:
         """On the first fold, which every trial has."""
         fit = self.fits[0]
         assert fit.training is not None
-        return self.case.loss(scored_rows(fit.fold), fit.training)
+        return self.case.loss(
+            scored_rows(fit.fold) if fit.scored is None else fit.scored, fit.training
+        )
 
     @cached_property
     def baseline_loss(self) -> float:
@@ -86,16 +88,22 @@ def training_and_unseen(title: str, labels: Sequence[str], trials: Sequence[Tria
 
 
 @contextmanager
-def laboratory(case: Case, budget: Budget) -> Iterator["Lab"]:
-    """Experiments train models badly on purpose, so their warnings are of no use to the user."""
-    with workers() as pool, warnings.catch_warnings(action="ignore"):
+def laboratory(case: Case, budget: Budget, one_at_a_time: bool = False) -> Iterator["Lab"]:
+    """Experiments train models badly on purpose, so their warnings are of no use to the user.
+
+    Networks go one at a time: they have threads of their own, and share one random generator.
+    """
+    with (
+        nullcontext() if one_at_a_time else workers() as pool,
+        warnings.catch_warnings(action="ignore"),
+    ):
         yield Lab(case, budget, pool)
 
 
 class Lab:
     """`folds` are the case's, with fewer rows if the subject is slow."""
 
-    def __init__(self, case: Case, budget: Budget, pool: ThreadPoolExecutor) -> None:
+    def __init__(self, case: Case, budget: Budget, pool: ThreadPoolExecutor | None) -> None:
         self.case, self.budget, self.pool = case, budget, pool
         self._use(case.folds)
 
@@ -111,7 +119,7 @@ class Lab:
 
     def affords(self, seconds: float, share: float = 1.0) -> bool:
         """Whether fits that take this long in all would use at most that share of what is left."""
-        return seconds / cores() < share * self.budget.left
+        return seconds / (cores() if self.pool else 1) < share * self.budget.left
 
     @contextmanager
     def keeping(self, share: float) -> Iterator[None]:
@@ -213,7 +221,7 @@ class Lab:
             except Exception as error:  # a changed setting may be refused in any way
                 return error
 
-        return list(self.pool.map(lambda job: attempt(*job), jobs))
+        return list((self.pool.map if self.pool else map)(lambda job: attempt(*job), jobs))
 
     def cut(self, fold: Fold, train: int, valid: int) -> Fold:
         return Fold(self.case.some(fold.train, train), self.case.some(fold.valid, valid))

@@ -102,7 +102,8 @@ class Lone:
 
 def shortlist(case: Case) -> list[Lone]:
     """The columns that say most on their own, the most telling first."""
-    cells = len(case.table.values) * (1 + case.y.shape[1] // 10)
+    if not (cells := len(case.table.values) * (1 + case.y.shape[1] // 10)):
+        return []
     rows = case.some(case.train, int(np.clip(MOST_CELLS // cells, 400, MOST_ROWS)))
     if len(rows) < FEWEST_ROWS:
         return []

@@ -46,7 +46,7 @@ def mismatch(exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
     except ValueError as error:  # what scikit-learn raises on an input that it refuses
         yield _refusal(exposure, error, Readjustment(exposure, stand_in))
         return
-    excess = _excess(exposure) if case.is_test_labelled else exposure.likely_excess()
+    excess = excess_of(exposure) if case.is_test_labelled else exposure.likely_excess()
     if excess and _is_real(exposure, excess):
         yield _fault(exposure, excess, Readjustment(exposure, stand_in))
         idle = [name for name in exposure.moved if name not in exposure.mattering]
@@ -57,7 +57,7 @@ def mismatch(exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
         yield from map(Answer, negative_r2(case, case.test, on_test, "test"))
 
 
-def _excess(exposure: Exposure) -> Experiment:
+def excess_of(exposure: Exposure) -> Experiment:
     case, base = exposure.case, exposure.base
     sides = (case.test, exposure.test_losses), (base.rows, base.losses)
     return unpaired(case, "From the test rows to held-out training rows.", *sides)
@@ -72,11 +72,9 @@ def _is_real(exposure: Exposure, excess: Experiment) -> bool:
 
 def _fault(exposure: Exposure, excess: Experiment, readjust: Readjustment) -> Answer:
     if (factors := exposure.class_factors) is not None:
-        sentence = "The classes have other shares there, while each class looks the same."
-        picture = _class_picture(exposure, factors)
-        cause = Cause("class shares", sentence, (), picture, readjust.to_class_shares(factors))
+        cause = new_class_shares(exposure, factors, readjust)
     elif (names := exposure.mattering) and _inputs_explain(exposure, excess):
-        sentence, tried = f"Inputs that matter have shifted: {_told(exposure, names)}.", None
+        sentence, tried = f"Inputs that matter have shifted: {told(exposure, names)}.", None
         if exposure.is_recoded:
             sentence += " Other columns did not move along, so look for a change in the recording."
         if exposure.is_recoded or (exposure.is_recoded is None and exposure.case.is_test_labelled):
@@ -91,6 +89,16 @@ def _fault(exposure: Exposure, excess: Experiment, readjust: Readjustment) -> An
         cause = Cause("inputs", sentence, names, exposure.shift.picture(names[0]), tried)
     else:
         cause = _relationship(exposure, excess)
+    return fault(exposure, excess, cause, readjust)
+
+
+def new_class_shares(exposure: Exposure, factors: Array, readjust: Readjustment) -> Cause:
+    sentence = "The classes have other shares there, while each class looks the same."
+    picture = _class_picture(exposure, factors)
+    return Cause("class shares", sentence, (), picture, readjust.to_class_shares(factors))
+
+
+def fault(exposure: Exposure, excess: Experiment, cause: Cause, readjust: Readjustment) -> Answer:
     tried = cause.tried
     if not (tried and is_proven(tried[1].experiment, 0)):
         tried = readjust.by_learning() or (tried and (None, tried[1]))
@@ -205,12 +213,12 @@ def _harmless(
     if names:
         matters = set(names) & set(exposure.mattering)
         effect = "that costs little" if matters else "no effect on the model shows"
-        sentence = f"Some columns moved in the test rows, but {effect}: {_told(exposure, names)}."
+        sentence = f"Some columns moved in the test rows, but {effect}: {told(exposure, names)}."
         yield Finding(
             "shift", sentence, False, cost, exposure.shift.picture(names[0]), columns=tuple(names)
         )
 
 
-def _told(exposure: Exposure, names: Sequence[str]) -> str:
+def told(exposure: Exposure, names: Sequence[str]) -> str:
     rest = f"; and {len(names) - 4} more" if len(names) > 4 else ""
     return "; ".join(map(exposure.shift.told, names[:4])) + rest

@@ -26,6 +26,8 @@ class Fit:
     seconds: float
     predict_training: Callable[[], Matrix] | None  # for `scored_rows(fold)`
     predict: Predict | None
+    scored: Rows | None = None  # fewer training rows to score, for a slow model
+    model: Any = None  # a network as it ended, unless it diverged
 
     @cached_property
     def training(self) -> Matrix | None:

@@ -34,6 +34,9 @@ class Table:
     order: str | None
     trusted: tuple[str, ...]  # columns that the user vouches for
     is_literal: bool = False  # the model takes "Male" and "MALE" for different levels
+    # Of images and the like: columns that only describe them, and the same number for copies.
+    traits: tuple[str, ...] = ()
+    alike: Array | None = None
 
     @cached_property
     def columns(self) -> dict[str, Column]:

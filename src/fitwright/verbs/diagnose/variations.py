@@ -51,18 +51,22 @@ class Variations:
         return self.base.loss > (1 - MATERIAL) * self.base.baseline_loss
 
 
-def leader(trials: Iterable[Trial], base: Trial) -> Trial | None:
+def leader(trials: Iterable[Trial], base: Trial, by_folds: bool = True) -> Trial | None:
     """The best of those with the most folds: the others have already been passed over."""
-    return min(trials, key=lambda trial: (-len(trial.fits), trial.ratio_to(base)), default=None)
+    return min(
+        trials, key=lambda trial: (-len(trial.fits) * by_folds, trial.ratio_to(base)), default=None
+    )
 
 
-def vary(lab: Lab, base: Trial, rivals: Rivals) -> Variations:
+def vary(lab: Lab, base: Trial, rivals: Rivals, leads: Sequence[Subject] = ()) -> Variations:
+    """`leads` are changes to the training that there is already a reason to try."""
     folds = _screening_folds(lab, base)
     if base.loss < NEGLIGIBLE * base.baseline_loss:
         return Variations(lab.trials([base.subject], len(lab.folds), 0.6)[0], {}, [])
+    led = lab.trials(leads, folds, 0.5)
     base, *others = lab.trials([base.subject, *rivals.usual], folds, 0.3)
     directions = _open_directions(Variations(base, {}, others))
-    variants = _climb(lab, base, directions, folds)
+    variants = _climb(lab, base, directions, folds, led)
     is_beaten = Variations(base, variants, others).floor < (1 - MATERIAL) * base.loss
     if is_beaten or all(other.ratio_to(base) > ILL_SUITED for other in others):
         others += lab.trials(rivals.spare, folds, 0.25)
@@ -96,10 +100,15 @@ def _open_directions(so_far: Variations) -> list[Direction]:
 
 
 def _climb(
-    lab: Lab, base: Trial, directions: Sequence[Direction], folds: int
+    lab: Lab, base: Trial, directions: Sequence[Direction], folds: int, led: list[Trial]
 ) -> dict[Direction, list[Trial]]:
     climbs: dict[Direction, list[Trial]] = {direction: [] for direction in directions}
-    starts, seen = dict.fromkeys(directions, base), {base.subject.code}
+    starts, seen = dict.fromkeys(directions, base), {t.subject.code for t in (base, *led)}
+    if led:
+        climbs["optimiser"] = list(led)
+    best = leader((trial for trial in led if trial.subject.variants("optimiser")), base)
+    if best and best.ratio_to(base) < 1 - 2 * MATERIAL:  # the rest is better judged from there
+        starts["optimiser"] = best
     for _ in range(STEPS):
         queues = ([(way, v) for v in start.subject.variants(way)] for way, start in starts.items())
         ways: dict[Subject, Direction] = {}

@@ -1,7 +1,9 @@
 """From a finished contest to a model with its record."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +14,15 @@ from fitwright.data.target import Classes
 from fitwright.learners.tables.catalogue import stores_examples
 from fitwright.learners.tables.drawing import draw
 from fitwright.learners.tables.run import Run
-from fitwright.model.assessment import assess
-from fitwright.model.intervals import fit_intervals
+from fitwright.model.assessment import Assessment, assess
+from fitwright.model.intervals import Intervals, fit_intervals
 from fitwright.model.model import Model, Predictor
-from fitwright.model.record import HeldOut, Recipe, Record, Step
+from fitwright.model.record import Entry, HeldOut, NetworkRecord, Recipe, Record, Step
 from fitwright.verbs.search.contest import Contest
 from fitwright.verbs.search.importance import importance
 from fitwright.verbs.search.leaderboard import leaderboard
 from fitwright.verbs.search.problem import Problem
-from fitwright.verbs.search.selection import Selector
+from fitwright.verbs.search.selection import Selection, Selector
 
 
 @dataclass(frozen=True)
@@ -33,51 +35,83 @@ class Found:
     first_fold: Predictor  # the model, as trained on the first fold
 
 
+@dataclass(frozen=True)
+class Finish:
+    """All that follows from the candidates' held-out predictions, whatever kind they are."""
+
+    problem: Problem
+    selection: Selection
+    shares: dict[Any, float]
+    predictor: Predictor
+    held_out: Matrix
+    assessment: Assessment
+    intervals: Intervals | None
+
+    @staticmethod
+    def of(problem: Problem, selector: Selector, pool: ThreadPoolExecutor) -> "Finish":
+        selection = selector.select(np.arange(len(problem.validation.rows)))
+        unflattered, outcome = selector.unflattered(pool)
+        assessment = assess(outcome, problem.metric, problem.bootstrap)
+        pairs = zip(selector.runs, selection.shares.tolist(), strict=True)
+        shares = {run: share for run, share in pairs if share}
+        predictor, intervals = selection.blend([run.predictor for run in shares]), None
+        if not isinstance(problem.target, Classes):
+            predicted = selection.predict(selector.predicted, slice(None))
+            truth, coverage = problem.validation.loss.truth, problem.request.options.coverage
+            intervals = fit_intervals(predicted, truth, problem.plan.weight, coverage)
+        return Finish(problem, selection, shares, predictor, unflattered, assessment, intervals)
+
+    def model(
+        self,
+        steps: tuple[Step, ...],
+        board: tuple[Entry, ...],
+        notes: Iterable[str],
+        seconds: float,
+        network: NetworkRecord | None = None,
+    ) -> Model:
+        problem, selection = self.problem, self.selection
+        record = Record(
+            source=problem.train.sheet.source.name,
+            rows=len(problem.train),
+            seconds=seconds,
+            task_reason=problem.task_reason,
+            columns=problem.columns,
+            validation=problem.plan.scheme,
+            held_out=_held_out(problem, self.held_out),
+            assessment=self.assessment,
+            baseline=next(entry.score for entry in board if entry.name == "baseline"),
+            leaderboard=board,
+            importance={},
+            drawing=(),
+            stores_examples=False,
+            recipe=_recipe(problem, steps),
+            notes=(*problem.notes, *notes),
+            network=network,
+        )
+        finishing = (selection.calibration, selection.decision, self.intervals)
+        return Model(problem.schema, problem.target, self.predictor, *finishing, record)
+
+
 def assemble(contest: Contest, budget: Budget) -> Found:
     contest.close()
-    problem, target = contest.problem, contest.problem.target
-    selector = Selector(problem, contest.runs)
-    selection = selector.select(np.arange(len(problem.validation.rows)))
-    unflattered, outcome = selector.unflattered(contest.pool)
-    assessment = assess(outcome, problem.metric, problem.bootstrap)
-
-    pairs = zip(selector.runs, selection.shares.tolist(), strict=True)
-    shares = {run: share for run, share in pairs if share}
-    predictor = selection.blend([run.best.predictor for run in shares])
-    intervals = None
-    if not isinstance(target, Classes):
-        predicted, truth = (
-            selection.predict(selector.predicted, slice(None)),
-            problem.validation.loss.truth,
-        )
-        intervals = fit_intervals(
-            predicted, truth, problem.plan.weight, problem.request.options.coverage
-        )
-
-    board = leaderboard(contest, shares, selection.decision, predictor, assessment.score)
+    problem = contest.problem
+    finish = Finish.of(problem, Selector(problem, contest.runs), contest.pool)
+    shares, selection, predictor = finish.shares, finish.selection, finish.predictor
+    board = leaderboard(contest, shares, selection.decision, predictor, finish.assessment.score)
     first_fold = selection.blend([run.best.first_fold for run in shares])
     rises = importance(problem, first_fold, contest.pool, max(budget.left - 0.2, 0.25))
-    recipe = _recipe(problem, shares)
-    record = Record(
-        source=problem.train.sheet.source.name,
-        rows=len(problem.train),
-        seconds=budget.spent,
-        task_reason=problem.task_reason,
-        columns=problem.columns,
-        validation=problem.plan.scheme,
-        held_out=_held_out(problem, unflattered),
-        assessment=assessment,
-        baseline=next(entry.score for entry in board if entry.name == "baseline"),
-        leaderboard=board,
-        importance=rises,
-        drawing=draw(predictor, problem.schema, target),
-        stores_examples=any(stores_examples(step.method, step.options) for step in recipe.steps),
-        recipe=recipe,
-        notes=(*problem.notes, *_notes(contest, shares)),
+    steps = tuple(
+        Step(run.method.name, changed(run.options), run.best.rounds, run.rows, share)
+        for run, share in shares.items()
     )
-    finishing = (selection.calibration, selection.decision, intervals)
-    model = Model(problem.schema, target, predictor, *finishing, record)
-    return Found(model, contest.runs[1:], unflattered, first_fold)
+    model = finish.model(steps, board, _notes(contest, shares), budget.spent)
+    record = replace(
+        model.record,
+        importance=rises,
+        drawing=draw(predictor, problem.schema, problem.target),
+        stores_examples=any(stores_examples(step.method, step.options) for step in steps),
+    )
+    return Found(replace(model, record=record), contest.runs[1:], finish.held_out, first_fold)
 
 
 def _held_out(problem: Problem, predicted: Matrix) -> HeldOut:
@@ -86,7 +120,7 @@ def _held_out(problem: Problem, predicted: Matrix) -> HeldOut:
     return HeldOut(problem.plan.row_numbers[order], folds, predicted[order].astype(np.float32))
 
 
-def _recipe(problem: Problem, shares: dict[Run, float]) -> Recipe:
+def _recipe(problem: Problem, steps: tuple[Step, ...]) -> Recipe:
     request, target = problem.request, problem.target
     options = changed(replace(request.options, kinds={}, diagnose=True))
     if isinstance(target, Classes) and len(target.positive) == 1:
@@ -103,10 +137,7 @@ def _recipe(problem: Problem, shares: dict[Run, float]) -> Recipe:
         seed=request.seed,
         kinds={column.name: column.kind for column in problem.schema.inputs},
         options=options,
-        steps=tuple(
-            Step(run.method.name, changed(run.options), run.best.rounds, run.rows, share)
-            for run, share in shares.items()
-        ),
+        steps=steps,
     )
 
 

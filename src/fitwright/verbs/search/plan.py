@@ -1,6 +1,6 @@
 """How candidates will be validated: on which rows, and for which loss."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from fitwright.verbs.search.sizing import Shape, hold_out_share
 
 WORTH_REFITTING = 0.1  # a hold-out of a smaller share is not missed in the final model
 GROUPS_FOR_A_HOLD_OUT = 100
+FOLDS_OF_MEDIA, MOST_IN_A_FOLD = 6, 2500  # a network that is trained holds out one of them
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,30 @@ class Plan:
     validation: Validation
     splits: list[Fold]
     folds: int | None  # None with a validation set
-    scheme: str
     row_numbers: Array  # of the held-out rows
     weight: Array  # of the held-out rows, as the user gave it; mape trains with other weights
+    rules: tuple[str, ...] = ()  # that the folds keep, in words
+    source: str = ""  # of a validation set
+
+    @property
+    def scheme(self) -> str:
+        held = f"{len(self.validation.rows):,} rows"
+        if self.source:
+            return f"{held} of {self.source}"
+        count = len(self.splits)
+        return ", ".join([f"{count} folds" if count > 1 else f"a hold-out of {held}", *self.rules])
+
+    def narrowed(self, folds: list[Fold]) -> "Plan":
+        """To these folds, whose held-out rows are some of the plan's own."""
+        validation, order = (
+            Validation.of(self.lesson, folds, None),
+            np.argsort(self.validation.rows),
+        )
+        places = order[self.validation.rows[order].searchsorted(validation.rows)]
+        numbers, weight = self.row_numbers[places], self.weight[places]
+        return replace(
+            self, validation=validation, splits=folds, row_numbers=numbers, weight=weight
+        )
 
 
 def plan_validation(
@@ -45,21 +67,24 @@ def plan_validation(
     if valid is None:
         is_few = splitter.grouped and len(np.unique(splitter.units)) < GROUPS_FOR_A_HOLD_OUT
         count = request.options.folds or max(shape.folds(free_memory()), 3 if is_few else 1)
-        folds, scheme = _folds(splitter, request, count)
+        share = hold_out_share(len(train)) if count == 1 else 1.0
+        if train.features.media is not None and request.options.folds != 1:
+            count = request.options.folds or FOLDS_OF_MEDIA
+            share = min(1.0, count * MOST_IN_A_FOLD / len(train))
+        folds, rules = _folds(splitter, request, count, share)
         is_much_held = len(folds[-1].train) < (1 - WORTH_REFITTING) * len(train)
         refit = len(folds) > 1 or splitter.times is not None or is_much_held
     else:
         parts, splitter = [train, valid], extended(splitter, valid, request)
         folds = [Fold(np.arange(len(train)), len(train) + np.arange(len(valid)))]
-        scheme, refit = f"{len(valid):,} rows of {valid.sheet.source.name}", False
+        rules, refit = (), False
     weight = np.concatenate([part.weight for part in parts])
     lesson = lesson_of(parts, weight, target, metric, splitter, request.seed)
     threads = max(1, cores() // (len(folds) + refit))
     validation = Validation.of(lesson, folds, np.arange(len(train)) if refit else None, threads)
     numbers = np.concatenate([part.sheet.numbers for part in parts])
-    return Plan(
-        lesson, validation, folds, count, scheme, numbers[validation.rows], weight[validation.rows]
-    )
+    held, source = validation.rows, valid.sheet.source.name if valid else ""
+    return Plan(lesson, validation, folds, count, numbers[held], weight[held], rules, source)
 
 
 def _splitter(train: Dataset, target: Target, request: Request) -> Splitter:
@@ -100,19 +125,21 @@ def lesson_of(
     return Lesson.of(features, y, weight, objective, splitter, seed)
 
 
-def _folds(splitter: Splitter, request: Request, count: int) -> tuple[list[Fold], str]:
+def _folds(
+    splitter: Splitter, request: Request, count: int, share: float
+) -> tuple[list[Fold], tuple[str, ...]]:
     rows = len(splitter.units)
-    folds = splitter.folds(count, request.seed, hold_out_share(rows) if count == 1 else 1.0)
+    folds = splitter.folds(count, request.seed, share)
     held = sum(len(fold.valid) for fold in folds)
     if held < 2:
         columns = listing(filter(None, (request.group, request.order)))
         cause = f"{columns} has too few different values" if columns else "the rows are all alike"
         raise FitwrightError(f"No rows can be held out for validation, because {cause}.")
-    words = [f"{len(folds)} folds" if len(folds) > 1 else f"a hold-out of {held:,} rows"]
+    words = []
     if request.order:
         words.append(f"always later in {quoted(request.order)} than the training rows")
     if splitter.grouped:
         words.append(f"never splitting a {quoted(request.group)}")
     elif copies := rows - len(np.unique(splitter.units)):
         words.append(f"with {copies:,} duplicate rows kept beside their twins")
-    return folds, ", ".join(words)
+    return folds, tuple(words)

@@ -15,19 +15,23 @@ from fitwright.core.progress import log
 from fitwright.data import dataset
 from fitwright.data.dataset import Dataset
 from fitwright.data.limits import FEWEST_ROWS
+from fitwright.data.media.collection import LABEL
+from fitwright.data.media.decoded import FORMS
 from fitwright.data.profile import ColumnSummary, kinds_in_words, summarise_columns
 from fitwright.data.reading import WithTarget, open_source
 from fitwright.data.sampling import Gathered, gather
 from fitwright.data.schema import Column, Schema
 from fitwright.data.source import Sheet
+from fitwright.data.splits import Fold
 from fitwright.data.target import Target, infer_classes, infer_quantity, infer_task
-from fitwright.learners.tables.catalogue import find
+from fitwright.learners.catalogue import find
 from fitwright.learners.tables.run import Validation
 from fitwright.metrics.scores import Bootstrap, Metric, Outcome, metrics_for, named_metric
 from fitwright.model.assessment import outcome_of
 from fitwright.model.custom_metric import custom_metric
 from fitwright.model.decision import Decision
-from fitwright.verbs.search.plan import Plan, plan_validation
+from fitwright.verbs.search.media import affordable_media, with_medium
+from fitwright.verbs.search.plan import MOST_IN_A_FOLD, Plan, plan_validation
 from fitwright.verbs.search.request import Request
 from fitwright.verbs.search.sizing import Shape, affordable_rows
 
@@ -59,6 +63,9 @@ class Problem:
         decision = decision or Decision(self.target.link, np.full(self.target.outputs, 0.5), "")
         return outcome_of(self.target, self.validation.loss.truth, predicted, decision)
 
+    def narrowed(self, folds: list[Fold]) -> "Problem":
+        return replace(self, plan=self.plan.narrowed(folds))
+
     def recast(self, kinds: Mapping[str, str]) -> "Problem":
         """The same rows, with these columns given another kind or role."""
         columns = (
@@ -66,7 +73,7 @@ class Problem:
         )
         schema = replace(self.schema, columns=tuple(columns))
         train, valid = (
-            part and replace(part, features=schema.read(part.sheet))
+            part and replace(part, features=schema.read(part.sheet, media=part.features.media))
             for part in (self.train, self.valid)
         )
         assert train
@@ -85,16 +92,17 @@ def pose(
     source = open_source(data, request.reading)
     first = source.peek()
     request = _named(first, request)
-    most = request.options.max_rows or affordable_rows(
-        first,
-        request.target[0],
-        math.inf if request.recipe and not is_timed else seconds,
-        free_memory(),
+    request = with_medium(first, request, _roles(first, request))
+    allowed = math.inf if request.recipe and not is_timed else seconds
+    most = (
+        request.options.max_rows
+        or affordable_media(first, request, allowed)
+        or affordable_rows(first, request.target[0], allowed, free_memory())
     )
     gathered = gather(source, most, request.seed, request.target[0])
     if gathered.labelled > most:
         request = request.deciding(max_rows=most)
-    if gathered.sheet.numbers[-1] == gathered.rows:
+    if gathered.sheet.numbers[-1] == gathered.rows and not source.collection:
         dataset.refuse_totals(gathered.sheet)
     target, task_reason = _target(gathered.sheet, request)
     for name in request.method_names:
@@ -110,8 +118,10 @@ def pose(
     shape = Shape.of(train.features, train.y, target, seconds)
     held = None if valid is None else _valid_rows(valid, schema, target, request, shape)
     plan = plan_validation(train, held, target, metric, request, shape)
-    log.info("Validation: %s. Metric: %s.", plan.scheme, metric.name)
+    scheme = "" if schema.medium else f"Validation: {plan.scheme}. "  # a network settles it later
+    log.info("%sMetric: %s.", scheme, metric.name)
     notes = tuple(_notes(gathered, train, request, valid is not None))
+    notes += tuple(dict.fromkeys([*source.notes, *(held.sheet.source.notes if held else ())]))
     request = request.deciding(folds=plan.folds)
     return Problem(
         request, schema, target, task_reason, metric, train, held, columns, plan, shape, notes
@@ -125,16 +135,22 @@ def _training_rows(sheet: Sheet, target: Target, request: Request) -> tuple[Sche
             f"{sheet.source.name} has {len(rows)} labelled rows; a fit needs {FEWEST_ROWS}."
         )
     kinds = {rows.require(name): kind for name, kind in request.options.kinds.items()}
-    schema, features = dataset.infer_schema(rows, target.names, _roles(rows, request), kinds)
-    return schema, Dataset(features, y, weight, rows)
+    roles, side = _roles(rows, request), request.options.decode_size or 0
+    schema, features = dataset.infer_schema(rows, target.names, roles, kinds, side)
+    return schema, Dataset(features, y, weight, rows).readable()
 
 
 def _valid_rows(
     valid: Any, schema: Schema, target: Target, request: Request, shape: Shape
 ) -> Dataset:
     source = open_source(WithTarget.if_pair(valid, target.names), request.reading, "valid")
+    schema.adopt(source, target.names)
     name = source.peek().require(target.names[0], "target column")
-    sheet = gather(source, max(10_000, shape.rows), request.seed, name).sheet
+    affordable = affordable_media(
+        source.peek(), request, math.inf if request.recipe else shape.seconds / 2
+    )
+    most = min(MOST_IN_A_FOLD, affordable) if affordable else max(10_000, shape.rows)
+    sheet = gather(source, most, request.seed, name).sheet
     return dataset.read_dataset(
         sheet, schema, target, request.weight and sheet.find(request.weight)
     )
@@ -146,6 +162,7 @@ def _notes(gathered: Gathered, train: Dataset, request: Request, has_valid: bool
         yield f"{source.name} was read as {source.encoding}; --set encoding=... overrides that."
     if unusable := gathered.rows - gathered.labelled + len(gathered.sheet) - len(train):
         cause = "no target value" + (" or no weight" if request.weight else "")
+        cause += " or no readable file" * (train.features.media is not None)
         yield f"Left out {unusable:,} of {gathered.rows:,} rows that have {cause}."
     if gathered.labelled > len(gathered.sheet):
         yield (
@@ -162,6 +179,19 @@ def _notes(gathered: Gathered, train: Dataset, request: Request, has_valid: bool
 
 
 def _named(sheet: Sheet, request: Request) -> Request:
+    if collection := sheet.source.collection:
+        if collection.labels is None and sheet.cells.num_columns == 1:
+            raise FitwrightError(
+                f"{collection.name} has no labels. Put each class in a subfolder, give arrays as "
+                "(x, y), or give a table with a column of file names and --target."
+            )
+        request = replace(request, target=request.target or (LABEL,))
+        if collection.labels is not None:  # a recipe may know them by other names
+            sheet.source.aliases |= dict.fromkeys(
+                request.recipe.target if request.recipe else (), LABEL
+            )
+        files = (name for name, kind in request.options.kinds.items() if kind in FORMS)
+        sheet.source.aliases |= dict.fromkeys(files, collection.column)
     if not request.target:
         names = listing(sheet.cells.schema.names, 40)
         raise FitwrightError(f"Say which column to predict with --target. The columns are {names}.")
@@ -199,8 +229,23 @@ def _roles(sheet: Sheet, request: Request) -> dict[str, str]:
     return roles
 
 
+def _by_layout(sheet: Sheet, request: Request) -> tuple[str, str] | None:
+    """Labels that come with images are classes far more often than a table's numbers are."""
+    if not (collection := sheet.source.collection):
+        return None
+    if collection.has_classes:
+        return "classify", "each folder is a class"
+    labels = sheet.cells.column(request.target[0]).drop_null().unique().to_pylist()
+    is_whole = all(isinstance(label, int) for label in labels)
+    if is_whole and min(labels) in (0, 1) and 0.9 * max(labels) <= len(labels) < len(sheet) / 2:
+        return "classify", f"the {len(labels)} labels are counted off like classes"
+    return None
+
+
 def _target(sheet: Sheet, request: Request) -> tuple[Target, str]:
-    task, reason = request.implied_task() or infer_task(sheet, request.target[0])
+    task, reason = (
+        request.implied_task() or _by_layout(sheet, request) or infer_task(sheet, request.target[0])
+    )
     options = request.options
     if task == "classify":
         positive = None if options.positive is None else str(options.positive)

@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from fitwright.core import options as checked
-from fitwright.core.errors import FitwrightError, unknown
+from fitwright.core.errors import FitwrightError, listing, unknown
 from fitwright.core.method import Choice
 from fitwright.core.options import option
 from fitwright.data.schema import Kind
 from fitwright.data.source import ReadOptions
-from fitwright.learners.tables.catalogue import find
+from fitwright.learners.catalogue import METHODS, find
+from fitwright.learners.media.options import Borrowed
 from fitwright.metrics.scores import METRICS, named_metric
 from fitwright.model.record import Recipe
+from fitwright.training.options import Machine
 
-TASKS = ("classify", "regress")
+TASKS = ("classify", "regress", "locate")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class FitOptions:
     groups_recur: bool = option(False, "With group and order: new rows come from known groups.")
     max_rows: int | None = option(
         None, "Sample down to this many rows; by time and memory unless set.", ge=10
+    )
+    decode_size: int | None = option(
+        None, "Larger images are cut down to about this side; by method unless set.", ge=4, le=4096
     )
     diagnose: bool = option(True, "Say why the model falls short. Restating columns go either way.")
     trust: tuple[str, ...] = option((), "Columns that are known before the target, and so no leak.")
@@ -60,6 +65,9 @@ class Request:
     recipe: Recipe | None = None
     options: FitOptions = FitOptions()
     reading: ReadOptions = ReadOptions()  # noqa: RUF009
+    machine: Machine = Machine()  # noqa: RUF009
+    start: Borrowed = Borrowed()  # noqa: RUF009  (for a network that the search picks)
+    opens_files: bool = True  # whether a column of paths stands for its files
 
     def using(self, method: Any, options: Mapping[str, Any]) -> "Request":
         """This request with its method or recipe, and with `options` dealt to their owners."""
@@ -71,7 +79,7 @@ class Request:
         listed = method if isinstance(method, list | tuple) else [] if method is None else [method]
         choices = [each if isinstance(each, Choice) else Choice(str(each), {}) for each in listed]
         classes = [find(choice.name).options for choice in choices]
-        checked.refuse_unknown(options, FitOptions, ReadOptions, *classes)
+        _refuse_unknown(options, classes or [Borrowed] * (self.recipe is None))
         settled = (
             checked.build(cls, {**options, **c.options})
             for c, cls in zip(choices, classes, strict=True)
@@ -83,6 +91,8 @@ class Request:
             ),
             options=checked.build(FitOptions, options),
             reading=checked.build(ReadOptions, options),
+            machine=checked.build(Machine, options),
+            start=checked.build(Borrowed, {} if choices else options),
         )
         request._check()
         return request
@@ -91,7 +101,7 @@ class Request:
         return replace(self, options=replace(self.options, **options))
 
     def _following(self, recipe: Recipe) -> "Request":
-        if self.metric is None and recipe.metric not in METRICS:
+        if self.metric is None and recipe.metric not in METRICS and recipe.task != "locate":
             raise FitwrightError(
                 f"This recipe used the Python function {recipe.metric!r} as its metric, and a "
                 "model file holds no code. Pass the function again as metric=..."
@@ -100,7 +110,7 @@ class Request:
             self,
             target=self.target or recipe.target,
             task=self.task or recipe.task,
-            metric=self.metric or recipe.metric,
+            metric=self.metric or (None if recipe.task == "locate" else recipe.metric),
             group=self.group or recipe.group,
             order=self.order or recipe.order,
             weight=self.weight or recipe.weight,
@@ -141,3 +151,13 @@ class Request:
         if self.options.positive is not None or self.options.costs:
             return "classify", "implied by the options"
         return None
+
+
+def _refuse_unknown(options: Mapping[str, Any], classes: Sequence[type]) -> None:
+    known = (FitOptions, ReadOptions, Machine, *classes)
+    for name in set(options).difference(*map(checked.names, known)):
+        if owners := [m.name for m in METHODS.values() if name in checked.names(m.options)]:
+            raise FitwrightError(
+                f"The option {name} belongs to {listing(owners, 20)}. Name one with --method."
+            )
+    checked.refuse_unknown(options, *known)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fitwright.core.budget import Budget, workers
 from fitwright.metrics.links import activate
+from fitwright.model.locator import Locator
 from fitwright.model.model import Model
 from fitwright.verbs.search.assembly import Found, assemble
 from fitwright.verbs.search.contest import Contest
@@ -21,7 +22,7 @@ SCORINGS = 10  # about how often the metric is bootstrapped at the end
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during a fit. `model` is the best one found until then."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: "Model | Locator") -> None:
         super().__init__("The best model so far is this exception's `model`.")
         self.model = model
 

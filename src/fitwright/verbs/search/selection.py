@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.target import Classes
 from fitwright.learners.tables.predictors import Blend, blended
-from fitwright.learners.tables.run import Run
 from fitwright.metrics.scores import Bootstrap, Outcome
 from fitwright.model.assessment import outcome_of
 from fitwright.model.calibration import Calibration, fit_calibration, unchanged
@@ -21,6 +21,18 @@ from fitwright.verbs.search.problem import Problem
 
 # The loss that guides training ranks models just as these metrics do.
 ALIGNED = ("log_loss", "rmse", "mse", "mae", "rmsle", "mape", "r2")
+
+
+class Candidate(Protocol):
+    @property
+    def predictor(self) -> Predictor: ...
+
+    @property
+    def predicted(self) -> Matrix:
+        """For the held-out rows."""
+
+    @property
+    def unflattered(self) -> Matrix: ...
 
 
 @dataclass(frozen=True)
@@ -51,12 +63,12 @@ def _effort(predictor: Predictor) -> int:
 
 
 class Selector:
-    def __init__(self, problem: Problem, runs: Sequence[Run]) -> None:
+    def __init__(self, problem: Problem, runs: Sequence[Candidate]) -> None:
         self.problem, self.validation, request = problem, problem.validation, problem.request
         # The baseline, which comes first, may win only where the user left the choice open.
         self.runs = (runs[1:] if request.method_names else runs) or runs
-        self.predicted = [run.best.predicted for run in self.runs]
-        self.costs = np.array([_effort(run.best.predictor) for run in self.runs])
+        self.predicted = [run.predicted for run in self.runs]
+        self.costs = np.array([_effort(run.predictor) for run in self.runs])
         self.fixed = None
         if request.recipe and len(runs) == 1 + len(request.recipe.steps):  # else it was interrupted
             self.fixed = np.array([step.share for step in request.recipe.steps])

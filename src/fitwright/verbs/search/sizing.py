@@ -4,13 +4,19 @@ These rules look at the table and the stated time, never at the clock. Only a sh
 makes the same request pose another problem on another machine.
 """
 
+import shutil
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fitwright.core.arrays import Matrix
+from fitwright.core.budget import cores
 from fitwright.data.cells import as_text
 from fitwright.data.limits import MOST_CLASSES
+from fitwright.data.media.shelves import Shelf, Stack, bytes_in
 from fitwright.data.schema import Features
 from fitwright.data.source import Sheet
 from fitwright.data.target import Target
@@ -20,6 +26,9 @@ CELLS_PER_SECOND = 600_000  # of budget: what can be typed, encoded and boosted 
 BYTES_PER_ROW = 4000  # mostly spline and one-hot columns
 BYTES_PER_CELL = 80  # raw cells, features, and the encoded copies of two jobs
 CELLS_PER_CHARACTER = 0.25  # the cost of a character of text against that of a cell
+DECODING_SHARE, FEWEST_ITEMS = 0.25, 300
+BYTES_DECODED = 40e6  # of files, by one core in a second
+SECONDS_FOR_AN_ITEM = {False: 2e-4, True: 2e-5}  # by whether it is in memory
 
 
 @dataclass(frozen=True)
@@ -78,3 +87,12 @@ def affordable_rows(first: Sheet, target: str, seconds: float, memory: int) -> i
     screened_out = max(columns - MOST_NUMBERS, 0)  # these are read, but cost no training
     in_time = seconds * CELLS_PER_SECOND / (cells - 0.8 * screened_out)
     return int(max(2000, min(in_memory, in_time)))
+
+
+def affordable_items(shelf: Shelf, cells: Sequence[Any], side: int, seconds: float) -> int:
+    """How many images or recordings can be decoded in a share of the time, and kept on disk."""
+    sizes = [bytes_in(shelf, cell) or 0 for cell in cells[:: 1 + len(cells) // 50]]
+    each = np.mean(sizes) / BYTES_DECODED / cores() + SECONDS_FOR_AN_ITEM[isinstance(shelf, Stack)]
+    room = shutil.disk_usage(tempfile.gettempdir()).free / 2
+    kept = min(3 * side**2, 20 * np.mean(sizes)) + 1
+    return int(max(FEWEST_ITEMS, min(DECODING_SHARE * seconds / each, room / kept)))

@@ -31,6 +31,13 @@ VIEWS: dict[str, tuple[EncoderFit, ...]] = {
     "rich": (*_SMOOTH, numbers.ramps, crossed_levels, combinations.combinations),
     "readable": (numbers.for_trees, categories.all_levels, text.terms),
     "observed": (numbers.standard_with_gaps, categories.all_levels, text.terms),
+    "additive": (
+        numbers.robust,
+        numbers.gap_flags,
+        categories.all_levels,
+        text.terms,
+        numbers.ramps,
+    ),
     "symbols": (numbers.standard, categories.codes, text.terms),
 }
 # Views that leave out the least relevant columns of a very wide table.

@@ -102,7 +102,7 @@ def stacking(options: Members, lesson: Lesson) -> Iterator[Round]:
 
     def stack(members: list[Checkpoint], held_out: Matrix, rows: Rows) -> Predictor:
         scores = np.hstack([scores_of(lesson.link, each) for each in held_out])
-        (head,) = penalised_path(scores, lesson.take(rows), alpha=5.0)
+        (head,) = penalised_path(scores, lesson.take(rows), [5.0])
         return Stack(tuple(member.predictor for member in members), head, lesson.link)
 
     for runs in _in_step(_members(options, lesson), lesson, 3, 1.0):

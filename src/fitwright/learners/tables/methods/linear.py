@@ -63,7 +63,7 @@ def ridge(options: Ridge, lesson: Lesson) -> Iterator[Round]:
     """Least squares with a penalty on the squared weights."""
     view = lesson.view(options.features)
     logged, restore = in_logarithms(lesson, options.multiplicative)
-    for form in penalised_path(view.x, logged, options.alpha):
+    for form in penalised_path(view.x, logged, _tried(options.alpha)):
         yield Round.of(view.predictor(restore(form, view.x)))
 
 
@@ -71,15 +71,19 @@ def ridge(options: Ridge, lesson: Lesson) -> Iterator[Round]:
 def logistic(options: Penalised, lesson: Lesson) -> Iterator[Round]:
     """Logistic (softmax) regression with a penalty on the squared weights."""
     view = lesson.view(options.features)
-    for form in penalised_path(view.x, lesson, options.alpha):
+    for form in penalised_path(view.x, lesson, _tried(options.alpha)):
         yield Round.of(view.predictor(form))
 
 
-def penalised_path(x: Matrix, lesson: Lesson, alpha: float | None) -> Iterator[Linear]:
+def _tried(alpha: float | None) -> Sequence[float]:
+    return [alpha] if alpha else PENALTIES
+
+
+def penalised_path(x: Matrix, lesson: Lesson, alphas: Sequence[float]) -> Iterator[Linear]:
     """Minimisers of the lesson's summed loss plus alpha / 2 times the squared weights."""
     x, mean = centred(x, lesson.weight)
     path = _least_squares if lesson.is_regression else _most_likely
-    for weights, bias in path(x, lesson, [alpha] if alpha else PENALTIES):
+    for weights, bias in path(x, lesson, alphas):
         yield Linear(weights.astype(np.float32), bias - mean @ weights)
 
 
@@ -183,7 +187,7 @@ def polynomial(options: Polynomial, lesson: Lesson) -> Iterator[Round]:
     )
     x = products(view.x)
     spread = x.std(axis=0, dtype=float) + 1e-6
-    for form in penalised_path(x / spread, lesson, options.alpha):
+    for form in penalised_path(x / spread, lesson, _tried(options.alpha)):
         head = Linear(form.weights / spread[:, None], form.bias)
         yield Round.of(view.predictor(Chain(products, head)))
 

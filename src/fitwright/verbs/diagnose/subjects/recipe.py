@@ -45,12 +45,26 @@ def step_of(method: str, **options: Any) -> Step:
     return Step(method, options, MOST_ROUNDS.get(method, ANY_ROUNDS), None, 1.0)
 
 
+class Makeable(Protocol):
+    @property
+    def leader(self) -> Step: ...
+
+    @property
+    def is_changed(self) -> bool: ...
+
+    @property
+    def ignored(self) -> tuple[str, ...]: ...
+
+    @property
+    def factors(self) -> Array | None: ...
+
+
 class Maker(Protocol):
     """How the user would make such a model, which depends on what they brought."""
 
-    def code(self, subject: "RecipeSubject") -> str: ...
+    def code(self, subject: Makeable) -> str: ...
 
-    def build(self, subject: "RecipeSubject") -> Any: ...
+    def build(self, subject: Makeable) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,115 @@
+"""The diagnosis of one of Fitwright's own networks, from the training that made it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitwright.core.arrays import Matrix, Rows
+from fitwright.core.budget import Budget
+from fitwright.learners.media.course import Taught
+from fitwright.learners.tables.lesson import Lesson
+from fitwright.model.diagnosis import Conclusion
+from fitwright.model.model import Model
+from fitwright.training.journal import Journal
+from fitwright.verbs.diagnose.case import Case
+from fitwright.verbs.diagnose.inquiry import Inquiry, Suspect
+from fitwright.verbs.diagnose.lab import laboratory
+from fitwright.verbs.diagnose.networks.stall import Stall
+from fitwright.verbs.diagnose.networks.traits import described
+from fitwright.verbs.diagnose.subject import Rivals, Swaps
+from fitwright.verbs.diagnose.subjects.own_network import OwnNetwork
+from fitwright.verbs.diagnose.subjects.recipe import Maker
+
+FEWEST_TESTED, TESTED_AT_ONCE = 100, 64
+TRIALS, FAIR = (
+    7,
+    0.6,
+)  # variants to make room for, and the share of the model's time that each needs
+
+
+@dataclass(frozen=True)
+class Examination:
+    """The case has the test rows too, which the training never did."""
+
+    model: Model
+    case: Case
+    lesson: Lesson
+    budget: Budget  # for predicting the test rows
+
+    @cached_property
+    def tested(self) -> tuple[Rows, Matrix]:
+        """As many test rows as there is time for, with the model's predictions."""
+        order = np.random.default_rng(self.case.seed).permutation(self.case.test)
+        parts, pace = [np.empty((0, self.case.y.shape[1]))], Budget(np.inf)
+        for start in range(0, len(order), TESTED_AT_ONCE):
+            if start >= FEWEST_TESTED and self.budget.left < pace.spent * TESTED_AT_ONCE / start:
+                break
+            parts.append(
+                self.model.outputs(
+                    self.lesson.sample.features.take(order[start : start + TESTED_AT_ONCE])
+                )
+            )
+        predicted = np.vstack(parts)
+        ranks = np.argsort(rows := order[: len(predicted)])
+        return rows[ranks], predicted[ranks]
+
+    def concluded(
+        self,
+        inquiry: Inquiry,
+        taught: Sequence[Taught],
+        maker: Maker,
+        budget: Budget,
+        rivals: Sequence[str] = (),
+    ) -> Conclusion:
+        """The first of `taught` is the model. The others, and the methods in `rivals`, judge it."""
+        winner, (tested, on_test) = taught[0], self.tested
+        hardware = winner.course.hardware.alone
+        shared = {key: value for key, value in winner.course.shared.items() if key != "side"}
+        course = replace(
+            winner.course,
+            lesson=self.lesson,
+            hardware=hardware,
+            journal=Journal(hardware),
+            later_rows=0,
+            shared=shared,
+        )
+        case = replace(described(self.case, course.media), test=tested, folds=course.folds)
+        seconds = budget.left / TRIALS
+        is_affordable = winner.name == "probe" or seconds >= FAIR * winner.seconds
+        subject = OwnNetwork(
+            case, course, maker, winner.name, winner.options, seconds, is_affordable
+        )
+        own = subject.predicting(
+            lambda course, rows: winner.calibrated(course.predict(winner.net, rows))
+        )
+
+        def deployed(rows: Rows, swaps: Swaps) -> Matrix:
+            is_known = not swaps and np.isin(rows, tested).all()
+            return on_test[tested.searchsorted(rows)] if is_known else own(rows, swaps)
+
+        with laboratory(case, budget, one_at_a_time=True) as lab:
+            others = [subject.as_method(name) for name in rivals]
+            fits = subject.fit_of(winner)
+            for each in taught[1:]:
+                other = replace(subject.as_method(each.name), options=each.options)
+                if np.array_equal((theirs := other.fit_of(each))[0].fold.valid, fits[0].fold.valid):
+                    lab.remember(other, theirs[:1])
+                    others.append(other)
+            if winner.name == "probe":  # its features are known, so another penalty takes no time
+                others += [*subject.variants("richer"), *subject.variants("smaller")][:1]
+            lab.remember(subject, fits)
+            reservation = "" if is_affordable else _too_little_time(winner)
+            suspect = Suspect(
+                subject, subject, Rivals(others), False, deployed, Stall(subject, reservation)
+            )
+            return inquiry.ask_about_the_model(lab, suspect)
+
+
+def _too_little_time(taught: Taught) -> str:
+    seconds = 10 * round(1 + 1.2 * TRIALS * taught.seconds / 10)
+    return (
+        "No fault shows in how it trained, but other settings had no time for a fair trial. "
+        f"`fitwright diagnose` with --time {seconds} would give them one."
+    )

@@ -1,0 +1,1 @@
+"""Images and sound: finding, decoding and holding them. Nothing here needs PyTorch."""

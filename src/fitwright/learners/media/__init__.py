@@ -1,0 +1,1 @@
+"""Networks that classify or regress images and recordings."""

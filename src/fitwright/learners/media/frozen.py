@@ -1,0 +1,169 @@
+"""A pretrained network at the size that the time allows, and its features for the course's rows."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from torch import nn
+
+from fitwright.core.arrays import Matrix, Rows
+from fitwright.core.budget import Budget
+from fitwright.core.errors import FitwrightError
+from fitwright.core.progress import log
+from fitwright.data.media.images import Frame
+from fitwright.learners import backbones
+from fitwright.learners.media.course import Course
+from fitwright.learners.media.methods import PRETRAINED, SIDES
+from fitwright.learners.media.network import Network, at_once, embeddings
+from fitwright.learners.media.options import Borrowed
+from fitwright.learners.media.scratch import sides, statistics
+from fitwright.learners.media.stored import Blueprint
+from fitwright.nets.pretrained import Backbone
+
+B = TypeVar("B", bound=Borrowed)
+LEAST_SHARE = 0.62  # of the usual side: below it, fewer examples cost less than a smaller size
+GROWTH = 2.3  # time grows as this power of the side
+FEWEST_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """`side` is None for a backbone that listens."""
+
+    course: Course
+    backbone: Backbone
+    side: int | None
+
+    @staticmethod
+    def smallest(options: Borrowed, course: Course, budget: Budget) -> "Frozen":
+        """At the least size that is worth using, or else the only one that is open to it."""
+        backbone = backbone_for(options.backbone, course, budget)
+        if backbone.hears:
+            return Frozen(course, backbone, None)
+        least = LEAST_SHARE * min(backbone.side, SIDES[PRETRAINED])
+        side = options.size or backbone.multiple * math.ceil(least / backbone.multiple)
+        if (frozen := Frozen(course, backbone, side)).is_possible:
+            return frozen
+        if options.size:
+            raise FitwrightError(f"{backbone.name} takes only images of side {backbone.side}.")
+        return Frozen(course, backbone, backbone.side)
+
+    @staticmethod
+    def of(options: Borrowed, course: Course, budget: Budget, passes: float) -> "Frozen":
+        """At the largest size at which so many passes over all rows fit the budget."""
+        smallest = Frozen.smallest(options, course, budget)
+        backbone, least = smallest.backbone, smallest.side
+        if (
+            options.size
+            or least is None
+            or least >= (most := min(backbone.side, SIDES[PRETRAINED]))
+        ):
+            return smallest
+
+        def affordable() -> int:
+            each = smallest.seconds_for_a_row
+            needed = each * passes * len(course.order) / course.hardware.processes
+            room = max(budget.left, 0) / (needed + course.seconds_for_later(each, budget))
+            side = min(least * room ** (1 / GROWTH), most)
+            return max(least, int(side) // backbone.multiple * backbone.multiple)
+
+        side = course.journal.decide(f"size {course.journal.count('size')}", affordable)
+        return smallest if side == least else Frozen(course, backbone, side)
+
+    @cached_property
+    def net(self) -> Network:
+        """Its head is yet to be made."""
+        backbone, form = self.backbone, self.course.media.form
+        mean, spread = ((), ()) if backbone.hears else (backbone.mean, backbone.spread)
+        if mean and not isinstance(form, Frame):
+            mean, spread = (each * len(mean) for each in statistics(self.course))
+        settings = {"name": backbone.name, "description": backbone.description}
+        blueprint = Blueprint("pretrained", settings, form, self._size, mean, spread)
+        net = Network(blueprint, backbone.body, nn.utils.skip_init(nn.Linear, 1, 1))
+        return net.to(self.course.hardware.device).eval()
+
+    @property
+    def is_possible(self) -> bool:
+        return self._size is None or self.backbone.accepts(*self._size)
+
+    @property
+    def seconds_for_a_row(self) -> float:
+        key = "seconds", self.backbone.name, self.side
+        return self.course.kept(key, lambda: self.course.seconds_for_a_row(self.net))
+
+    def settled(self, options: B) -> B:
+        return replace(options, backbone=self.backbone.name, size=self.side)
+
+    def features(self, rows: Rows) -> Matrix:
+        known = self._known
+        if len(new := np.array([row for row in rows.tolist() if row not in known], int)):
+            hardware = self.course.hardware
+            own = np.array_split(new, hardware.processes)[hardware.rank]
+            found = embeddings(self.net, self.course.media.take(own), hardware) if len(own) else ()
+            vectors = (vector for part in hardware.gather(found) for vector in part)
+            known |= zip(new.tolist(), vectors, strict=True)
+        return np.stack([known[row] for row in rows.tolist()])
+
+    def extract(self, most: int | None, budget: Budget) -> tuple[Rows, bool]:
+        """Features for the first rows of the course's order, and whether Ctrl-C ended that."""
+        course, order = self.course, self.course.order[:most]
+        chunk = 2 * at_once(self.net, course.hardware) * course.hardware.processes
+        done, logged = 0, time.monotonic()
+        try:
+            while done < len(order):
+                is_late = budget.left < chunk * self.seconds_for_a_row and done >= FEWEST_ROWS
+                if course.hardware.agree(is_late) and int(order[done]) not in self._known:
+                    break
+                self.features(order[done : done + chunk])
+                done = min(done + chunk, len(order))
+                course.journal.keep(self._name, lambda: self._saved)
+                if time.monotonic() > logged + 5:
+                    logged = time.monotonic()
+                    log.info("         features of %s of %s", f"{done:,}", f"{len(order):,}")
+        except KeyboardInterrupt:
+            if done < FEWEST_ROWS:
+                raise
+            course.journal.keep(self._name, lambda: self._saved, now=True)
+            return order[:done], True
+        course.journal.settle(self._name, lambda: self._saved)
+        return order[:done], False
+
+    @cached_property
+    def _size(self) -> tuple[int, ...] | None:
+        form, backbone = self.course.media.form, self.backbone
+        if self.side is None:
+            return None
+        frame = form if isinstance(form, Frame) else Frame(1, 1, 1)
+        size, square = (
+            sides(each, self.side, backbone.multiple) for each in (frame, Frame(1, 1, 1))
+        )
+        return size if size == square or backbone.accepts(*size) else (self.side, self.side)
+
+    @property
+    def _name(self) -> str:
+        return f"features of {self.backbone.name} at {self.side}"
+
+    @property
+    def _known(self) -> dict[int, Matrix]:
+        saved = self.course.journal.recall(self._name) or ((), ())
+        return self.course.kept(self._name, lambda: dict(zip(*saved, strict=True)))
+
+    @property
+    def _saved(self) -> tuple[list[int], Matrix]:
+        return list(self._known), np.stack(list(self._known.values()))
+
+
+def backbone_for(name: str | None, course: Course, budget: Budget) -> Backbone:
+    form, hardware = course.media.form, course.hardware
+    sound = None if isinstance(form, Frame) else (form.rate, form.samples)
+
+    def choose() -> str:
+        size = len(course.order), course.lesson.y.shape[1]
+        best = backbones.FOR_SOUND if sound else backbones.for_images(*size, budget.left, hardware)
+        return best if sound else backbones.or_one_at_hand(best)
+
+    chosen = name or course.journal.decide("backbone", choose)
+    return course.kept(("backbone", chosen), lambda: backbones.loaded(chosen, hardware, sound))

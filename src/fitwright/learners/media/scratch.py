@@ -1,0 +1,79 @@
+"""Networks that start from random weights."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from fitwright.core.budget import Budget
+from fitwright.core.errors import FitwrightError
+from fitwright.data.media.images import Frame
+from fitwright.learners.media import network
+from fitwright.learners.media.course import Course, Taught
+from fitwright.learners.media.methods import SCRATCH, SIDES
+from fitwright.learners.media.network import Network
+from fitwright.learners.media.stored import Blueprint
+from fitwright.learners.media.teaching import Regimen, taught
+from fitwright.learners.weights import placed
+from fitwright.metrics.links import scores_of
+from fitwright.nets.fronts import Spectrogram
+
+RATES = {
+    "image-mlp": 2e-3,
+    "cnn": 3e-3,
+    "vgg": 2e-3,
+    "resnet": 4e-3,
+    "separable-cnn": 6e-3,
+    "mlp-mixer": 3e-3,
+    "vit": 1.5e-3,
+}
+USUAL_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 3000, 40, 150
+ROWS_MEASURED = 256
+
+
+def from_scratch(name: str, options: Any, course: Course, budget: Budget) -> Taught:
+    return taught(untrained(name, options, course), regimen_of(name, options, course), budget)
+
+
+def regimen_of(name: str, options: Any, course: Course) -> Regimen:
+    rows = len(course.folds[0].train)
+    size = 32 if rows < 3000 else 64 if rows < 20_000 else 128
+    epochs = float(np.clip(USUAL_STEPS * size / rows, FEWEST_EPOCHS, MOST_EPOCHS))
+    return Regimen(name, options, course, RATES[name], size, epochs)
+
+
+def untrained(name: str, options: Any, course: Course) -> Network:
+    form, lesson, size = course.media.form, course.lesson, None
+    if isinstance(form, Frame):
+        size = sides(form, options.size or min(SIDES[SCRATCH], math.sqrt(form.height * form.width)))
+    blueprint = Blueprint(name, network.settings_of(name, options), form, size, *statistics(course))
+    with course.hardware.own_randomness(lesson.seed), torch.no_grad():
+        try:
+            body = network.body_of(blueprint).eval()
+            width = body(network.front_of(blueprint)(network.blank(form))).shape[1]
+        except (RuntimeError, ValueError) as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise FitwrightError(f"These settings make no {name} for {form}: {cause}.") from None
+        head = nn.Linear(width + course.side.shape[1], lesson.y.shape[1])
+        start = scores_of(lesson.link, lesson.take(course.folds[0].train).mean.clip(1e-3))
+        head.bias.copy_(torch.from_numpy(start) * (not lesson.is_regression))
+    return placed(Network(blueprint, body, head), course.hardware)
+
+
+def sides(frame: Frame, side: float, multiple: int = 1) -> tuple[int, ...]:
+    """The frame's shape, with about the area of a square of that side."""
+    stretch = math.sqrt(frame.height / frame.width)
+    return tuple(multiple * max(1, round(side * s / multiple)) for s in (stretch, 1 / stretch))
+
+
+def statistics(course: Course) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The mean and the spread of each channel, in some training examples."""
+    form, rows = course.media.form, course.folds[0].train
+    some = rows[:: 1 + len(rows) // ROWS_MEASURED]
+    x = network.as_input(course.media.windows(some), torch.device("cpu"))
+    if not isinstance(form, Frame):
+        x = Spectrogram(form.rate, form.samples)(x)
+    mean, spread = x.mean((0, 2, 3)), x.std((0, 2, 3)) + 1e-3
+    return tuple(mean.tolist()), tuple(spread.tolist())

@@ -1,0 +1,1 @@
+"""Detectors, which put a box around each object in an image."""

@@ -1,0 +1,57 @@
+"""Between a network and the arrays of a model file."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from fitwright.core.arrays import Array
+from fitwright.core.errors import FitwrightError
+from fitwright.model.record import Layer
+from fitwright.nets import anatomy
+from fitwright.training.hardware import Hardware
+
+N = TypeVar("N", bound=nn.Module)
+
+
+def arrays_of(net: nn.Module) -> dict[str, Array]:
+    return {name: value.cpu().numpy().copy() for name, value in net.state_dict().items()}
+
+
+def placed(net: N, hardware: Hardware) -> N:
+    """Convolutions are fastest with the channels of a pixel side by side."""
+    for layer in net.to(hardware.device).modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.to(memory_format=torch.channels_last)
+    return net
+
+
+def filled(build: Callable[[], N], weights: Mapping[str, Array]) -> N:
+    hardware = Hardware.of()
+    try:
+        with hardware.own_randomness(0):
+            net = build()
+        net.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    except (RuntimeError, KeyError, TypeError, ValueError) as error:
+        raise FitwrightError(
+            "The model's weights do not fit its network: the file is damaged, or was written with "
+            f"other versions of timm or transformers ({type(error).__name__}: {str(error)[:200]})."
+        ) from error
+    return placed(net, hardware).eval()
+
+
+def described(layers: Mapping[str, nn.Module], run: Callable[[], object]) -> tuple[Layer, ...]:
+    """`run` sends one example through the network."""
+    shapes = anatomy.output_shapes(list(layers.values()), run)
+    return tuple(
+        Layer(
+            name.removeprefix("model."),
+            anatomy.told(layer),
+            shapes.get(layer, ()),
+            anatomy.size_of(layer),
+            any(weight.requires_grad for weight in layer.parameters()),
+        )
+        for name, layer in layers.items()
+        if anatomy.told(layer)
+    )

@@ -1,0 +1,1 @@
+"""The one PyTorch loop, with its hardware, schedule, losses and checkpoints."""

@@ -1,0 +1,146 @@
+"""The search for images and recordings: which network to train, and on what share of the time."""
+
+import hashlib
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fitwright.core import options as checked
+from fitwright.core.arrays import Array
+from fitwright.core.budget import Budget
+from fitwright.core.progress import log
+from fitwright.learners.catalogue import find
+from fitwright.learners.media import frozen, tuning
+from fitwright.learners.media.course import Course, Taught
+from fitwright.nets.checkpoints import UnreachableError
+from fitwright.training.hardware import Hardware
+from fitwright.training.journal import Journal
+from fitwright.verbs.search.problem import Problem
+from fitwright.verbs.search.request import Request
+
+FROM_SCRATCH = {"image": "cnn", "audio": "vgg"}
+# With so many small images, a network of their own may beat a pretrained one.
+MANY, SMALL_PIXELS = 8000, 64 * 64
+PILOT_SHARE, PILOT_HANDICAP = 0.06, 1.15  # a short training falls further short than a probe does
+NOTHING_LEFT = 0.03  # of the baseline's loss: not worth fine-tuning for
+
+
+class _InterruptedError(Exception):
+    pass
+
+
+@dataclass
+class Tournament:
+    course: Course
+    budget: Budget
+    taught: list[Taught] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    is_interrupted: bool = False
+
+    def run(self, name: str, options: dict[str, Any], seconds: float) -> Taught:
+        method, turn = find(name), Budget(seconds)
+        log.info("%5.1f s  Training %s.", self.budget.spent, name)
+        taught: Taught = method.function(checked.build(method.options, options), self.course, turn)
+        self.taught.append(taught := replace(taught, seconds=turn.spent))
+        log.info("%5.1f s  %s: held-out loss %.4g", self.budget.spent, name, taught.losses.sum())
+        if taught.is_interrupted:
+            raise _InterruptedError
+        return taught
+
+    @cached_property
+    def winner(self) -> Taught:
+        """A probe learns from every row, so a rival that held some out must beat it clearly."""
+        best = self.taught[0]
+        for rival in self.taught[1:]:
+            old, new = _on_common_rows(best, rival)
+            is_guarded = best.name == "probe" and rival.name != "probe"
+            doubt = is_guarded * np.std(old - new) / math.sqrt(len(old)) / 2
+            best = rival if (old - new).mean() >= doubt else best
+        return best
+
+
+def course_of(problem: Problem, later_rows: int = 0) -> Course:
+    request, lesson, folds = problem.request, problem.plan.lesson, problem.plan.splits
+    features = lesson.sample.features
+    assert features.media is not None
+    evidence = features.media.sketches, features.numbers, features.codes, lesson.y, lesson.weight
+    hardware, journal = equipment(request, *evidence, folds[0].valid)
+    train = np.arange(len(problem.train))
+    if request.order:  # the latest fold is most like the real thing
+        folds = folds[::-1]
+    elif request.group:  # a trained network must not lose its largest group
+        folds = sorted(folds, key=lambda fold: abs(math.log(len(fold.train) / len(fold.valid) / 5)))
+    return Course(lesson, folds, train, hardware, journal, later_rows)
+
+
+def equipment(request: Request, *evidence: Any) -> tuple[Hardware, Journal]:
+    """A checkpoint counts only for the same request, and the same arrays of `evidence`."""
+    machine = request.machine
+    hardware = Hardware.of(machine.device, machine.precision).in_company()
+    metric = getattr(request.metric, "__name__", request.metric)
+    asked = request.choices, request.recipe, request.start, request.seed, request.drop, metric
+    digest = hashlib.sha256(repr(asked).encode())
+    for array in evidence if machine.checkpoint else ():
+        digest.update(np.ascontiguousarray(array).tobytes())
+    log.info("Hardware: %s.", hardware)
+    return hardware, Journal(hardware, machine.checkpoint, digest.hexdigest())
+
+
+def compete(request: Request, course: Course, budget: Budget) -> Tournament:
+    tournament = Tournament(course, budget)
+    try:
+        if request.recipe:
+            for step in request.recipe.steps:
+                tournament.run(step.method, step.options, math.inf)
+        for left, choice in zip(range(len(request.choices), 0, -1), request.choices, strict=True):
+            tournament.run(choice.name, dict(choice.options), budget.left / left)
+        if not request.method_names:
+            _choose(tournament, checked.changed(request.start))
+    except (_InterruptedError, KeyboardInterrupt):
+        if not tournament.taught:
+            raise
+        tournament.is_interrupted = True
+    return tournament
+
+
+def _choose(tournament: Tournament, start: dict[str, Any]) -> None:
+    course, budget, form = tournament.course, tournament.budget, tournament.course.media.form
+    own, sized = FROM_SCRATCH[form.kind], {name: start[name] for name in start if name == "size"}
+    try:
+        frozen.backbone_for(start.get("backbone"), course, budget)  # chosen by the whole budget
+    except UnreachableError:
+        if "backbone" in start:
+            raise
+        tournament.notes.append(
+            "No pretrained network could be fetched, so this one was trained from scratch. With a "
+            "connection, or with --set backbone=FOLDER, few examples go much further."
+        )
+        tournament.run(own, sized, budget.left)
+        return
+    if len(course.train) >= MANY and np.prod(form.shape[:2]) <= SMALL_PIXELS:
+        seconds = PILOT_SHARE * budget.left
+        pilots = tournament.run("probe", start, seconds), tournament.run(own, sized, seconds)
+        borrowed, fresh = (each.mean() for each in _on_common_rows(*pilots))
+        if course.journal.decide("race", lambda: bool(fresh < PILOT_HANDICAP * borrowed)):
+            tournament.run(own, sized, budget.left)
+            return
+    probe = tournament.run("probe", start, budget.left)
+    if probe.is_cut_short or probe.losses.sum() < NOTHING_LEFT * probe.baseline_loss:
+        return
+    if form.kind == "audio":  # the backbone knows speech, and these may be other sounds
+        if course.hardware.agree(budget.left > probe.seconds + 5):
+            tournament.run(own, {}, budget.left)
+    elif name := course.journal.decide("tuning", lambda: tuning.affordable(start, course, budget)):
+        tournament.run(name, start, budget.left)
+
+
+def _on_common_rows(one: Taught, other: Taught) -> tuple[Array, ...]:
+    _, *places = np.intersect1d(one.validation.rows, other.validation.rows, return_indices=True)
+    losses = (
+        each.losses[at] / each.validation.weight[at]
+        for each, at in zip((one, other), places, strict=True)
+    )
+    return tuple(losses)
