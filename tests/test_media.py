@@ -189,6 +189,11 @@ def test_parts_are_told_from_classes(tmp_path):
         "pets/new/3.jpg",
     )
     assert beside == {"train": {"pets/train/x/1.jpg": "x", "pets/train/y/2.jpg": "y"}}
+    within = layout(tmp_path / "e", "x/train/1.jpg", "y/train/2.jpg", "y/test/3.jpg")
+    assert within == {
+        "train": {"x/train/1.jpg": "x", "y/train/2.jpg": "y"},
+        "test": {"y/test/3.jpg": "y"},
+    }
     with pytest.raises(fw.FitwrightError, match="Cannot tell which"):
         layout(tmp_path / "c", "train/x/1.jpg", "test/x/2.jpg", "test2/x/3.jpg")
 

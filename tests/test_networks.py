@@ -187,6 +187,9 @@ def test_one_image_in_any_form(model, tmp_path):
     for form in forms:
         np.testing.assert_array_equal(model.predict_proba(form), model.predict_proba(NEW[1]))
     assert model.predict([path, tmp_path / "gone.png"]).tolist() == ["down", None]
+    assert model.predict([path, image, path.read_bytes()]).tolist() == ["down"] * 3
+    with pytest.raises(fw.FitwrightError, match="its values run from -"):
+        model.predict(NEW / 64 - 2)
 
 
 def test_mistakes_are_pictured_in_the_report_and_not_in_the_file(tmp_path):

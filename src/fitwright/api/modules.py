@@ -33,7 +33,9 @@ _AFRESH = (
 
 def for_a_module(given: nn.Module, brief: Brief, loss: Any, optimizer: Any) -> Setup:
     own, first = checked.build(ModuleOptions, brief.options), next(given.parameters(), None)
-    if first is None:
+    if isinstance(given, torch.jit.ScriptModule) or isinstance(loss, type):
+        raise FitwrightError("Give the module before scripting it, and an instance of the loss.")
+    if first is None or not any(weight.requires_grad for weight in given.parameters()):
         raise FitwrightError("The network has no weights to train.")
     if brief.request.group or brief.request.order or brief.request.weight:
         raise FitwrightError("A network's tensors have no columns for group, order or weight.")

@@ -15,6 +15,7 @@ from fitwright.api.watch import concluded, without_restatements
 from fitwright.core.budget import Budget
 from fitwright.core.progress import log, quiet
 from fitwright.data.media.decoded import form_for
+from fitwright.data.media.scenes import classes_of
 from fitwright.data.source import Sheet
 from fitwright.learners.catalogue import find
 from fitwright.learners.media.methods import SCRATCH
@@ -95,9 +96,9 @@ def _with_test_scores(examination: Examination, sheet: Sheet | None, request: Re
 
 
 def fit_detector(inputs: Inputs, request: Request, budget: Budget) -> Locator:
-    test = (
-        inputs.test if inputs.test and any(len(each.labels) for each in inputs.test.boxes) else None
-    )
+    test = inputs.test
+    if test and set(classes_of(inputs.train)).isdisjoint(n for b in test.boxes for n in b.labels):
+        test = None  # such as a part that is published without its boxes
     closing = CLOSING_SECONDS + CLOSING_SHARE * budget.seconds
     if test:  # images that cannot be found must not cost a finished model
         form_for("image", test.shelf, test.keys[:20], 1, test.name)

@@ -92,7 +92,7 @@ def _tensor(values: Any, dtype: torch.dtype, name: str) -> Tensor:
         )
     except (TypeError, ValueError):
         raise FitwrightError(
-            f"A network takes numbers, and {name} is a {type(values).__name__} that holds others. "
+            f"Cannot make a tensor of {name}: it needs numbers, and examples of one shape. "
             "Give tensors or arrays as (x, y), a Dataset or a DataLoader."
         ) from None
     return tensor.to(dtype) if tensor.is_floating_point() else tensor

@@ -169,7 +169,10 @@ class Model:
         for sheet in self.schema.sheets(self.opened(rows, _UNSTATED)):
             parts.append(self.outputs(features := self.schema.read(sheet)))
             if features.media is not None and not features.is_readable.all():
-                log.warning("Cannot read %s.", features.media.unreadable())
+                problem = f"Cannot read {features.media.unreadable()}."
+                if isinstance(rows, np.ndarray) and not features.is_readable.any():
+                    raise FitwrightError(problem)  # an array has no torn files, only a wrong form
+                log.warning("%s", problem)
         return parts[0] if len(parts) == 1 else np.vstack(parts)
 
     def _classes(self, wanted: str) -> Classes:

@@ -16,7 +16,8 @@ MOST_CLASSES_DRAWN = 30
 
 
 def with_error(score: Score) -> str:
-    return f"{figure(score.value)} ± {figure(score.error, 2)}"
+    error = 0 if score.error < 1e-12 * abs(score.value) else score.error  # only rounding
+    return f"{figure(score.value)} ± {figure(error, 2)}"
 
 
 def assessment_data(assessment: Assessment) -> dict[str, Any]:

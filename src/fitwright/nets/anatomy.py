@@ -96,4 +96,6 @@ def _word(leaf: nn.Module) -> str:
 
 
 def _does_nothing(leaf: nn.Module) -> bool:
-    return isinstance(leaf, nn.Identity) or (isinstance(leaf, nn.Dropout) and not leaf.p)
+    return isinstance(leaf, nn.Identity | nn.Sequential) or (
+        isinstance(leaf, nn.Dropout) and not leaf.p
+    )

@@ -92,7 +92,7 @@ class Hardware:
             torch.mps.manual_seed(seed)
 
     def __str__(self) -> str:
-        name = f"{torch.get_num_threads()} CPU threads"
+        name = f"{torch.get_num_threads()} CPU thread{'s' * (torch.get_num_threads() > 1)}"
         if self.device.type != "cpu":
             name = (
                 torch.cuda.get_device_name(self.device)

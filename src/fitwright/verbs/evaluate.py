@@ -112,6 +112,8 @@ def evaluate(
 
 def evaluate_boxes(model: Locator, data: Collection, rows: Rows) -> tuple[BoxAssessment, Report]:
     scenes = read_scenes(data, rows, model.frame, model.labels)
+    if not any(len(boxes.labels) for boxes in scenes.boxes):
+        raise FitwrightError(f"{data.name} has no objects of the classes {listing(model.labels)}.")
     found = model.detector(scenes.media)
     assessment = BoxAssessment.of(found, scenes.boxes, len(model.labels), model.threshold)
     headline = f"Mean average precision {with_error(assessment.score)} on {len(scenes):,} images."

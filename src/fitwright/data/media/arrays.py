@@ -35,15 +35,16 @@ def in_memory(data: Any, name: str) -> Collection | None:
     if not is_sequence or not len(items):
         return None
     first = without_torch(next(iter(items)))
-    if isinstance(first, str | os.PathLike | float | None):  # the last two stand for a gap
+    is_path = isinstance(first, str | os.PathLike | float | None)  # the last two stand for a gap
+    if is_path and not any(_is_item(each) or getattr(each, "ndim", 0) > 1 for each in items):
         paths = [
             os.fsdecode(each) if isinstance(each, str | os.PathLike) else None for each in items
         ]
         kind = kind_of(next(filter(None, paths), ""))
         return Collection(name, kind, Disk(), paths) if kind else None
-    if _is_item(first) or getattr(first, "ndim", 0) > 1:
+    if is_path or _is_item(first) or getattr(first, "ndim", 0) > 1:
         stack = Stack([without_torch(item) for item in items])
-        kind = None if isinstance(first, bytes) else "image"
+        kind = None if is_path or isinstance(first, bytes) else "image"
         return Collection(name, kind, stack, range(1, len(items) + 1))
     return None
 

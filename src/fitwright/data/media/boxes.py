@@ -139,7 +139,7 @@ def _cocos(folder: Folder) -> Iterator[_Annotation]:
 def _coco(name: str, content: Any) -> Iterator[_Annotation]:
     if not isinstance(content, dict) or not {"images", "annotations"} <= set(content):
         return
-    labels = {each["id"]: each["name"] for each in content.get("categories", ())}
+    labels = {each["id"]: each["name"] or each["id"] for each in content.get("categories", ())}
     objects: dict[Any, list[Object]] = defaultdict(list)
     for each in content["annotations"]:
         left, top, width, height = map(float, each["bbox"])

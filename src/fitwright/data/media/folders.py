@@ -48,7 +48,7 @@ class Folder:
         """Without a train folder and such, everything is the part "train"."""
         folders = self._part_folders
         if not folders:
-            return {"train": self._under("")}
+            return _parted_within_classes(self._under(""))
         parts = {part: self._under(folder + "/") for part, folder in folders.items()}
         if "train" not in parts:
             return parts
@@ -105,6 +105,23 @@ class Folder:
         return Collection(
             name, self.kind, shelf, keys, labels if any(labels) else None, True, tuple(notes)
         )
+
+
+def _parted_within_classes(whole: Collection) -> dict[str, Collection]:
+    """The other way round, as in cats/train and cats/test."""
+    members: dict[str | None, list[tuple[str, str]]] = {}
+    for key, label in zip(whole.keys, whole.labels or (), strict=False):
+        if label:
+            folder, slash, _ = ("/" + key).partition(f"/{label}/")[2].partition("/")
+            members.setdefault(part_named(folder) if slash else None, []).append((key, label))
+    if None in members or "train" not in members:
+        return {"train": whole}
+    return {
+        str(part): replace(whole, name=f"{whole.name}/*/{part}", keys=keys, labels=labels)
+        for part, (keys, labels) in (
+            (part, zip(*pairs, strict=True)) for part, pairs in members.items()
+        )
+    }
 
 
 def _subfolders(names: list[str], prefix: str) -> set[str]:

@@ -88,8 +88,13 @@ class Frame:
 
     def _as_bytes(self, values: Array) -> Array:
         least, most = float(values.min()), float(values.max())
-        low, high = self.span or (0, _usual_white(values))
-        lowest = low - (high - low) / 2 if self.span else -0.5
+        span = (
+            None
+            if self.span and values.dtype == np.uint8 and most > 2 * self.span[1]
+            else self.span
+        )
+        low, high = span or (0, _usual_white(values))
+        lowest = low - (high - low) / 2 if span else -0.5
         if not lowest <= least <= most <= high + (high - low):
             raise ValueError(
                 f"its values run from {least:g} to {most:g}, and the model's from {low:g} to "

@@ -57,13 +57,15 @@ class Listing:
 
 @dataclass(frozen=True)
 class Stack:
-    """Cells hold places, from 1, among arrays, Pillow images or the bytes of files."""
+    """Cells hold places, from 1, among arrays, Pillow images, files or their bytes."""
 
     items: Sequence[Any]
 
     def open(self, cell: Any) -> AbstractContextManager[Any]:
         item = self.items[cell - 1]
-        return io.BytesIO(item) if isinstance(item, bytes) else nullcontext(item)
+        return (
+            Disk().open(item) if isinstance(item, bytes | str | os.PathLike) else nullcontext(item)
+        )
 
 
 Shelf: TypeAlias = Disk | Listing | Stack

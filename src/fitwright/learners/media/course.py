@@ -109,19 +109,17 @@ class Course:
         with np.errstate(invalid="ignore"):  # a diverged net gives NaN
             return activate(self.lesson.link, found)
 
-    def seconds_for_a_row(self, net: Network) -> float:
-        some = self.media.take(self.order[: min(at_once(net, self.hardware), 64)])
+    def seconds_for_a_row(self, net: Network, most: int = 64) -> float:
+        some = self.media.take(self.order[: min(at_once(net, self.hardware), most)])
         embeddings(net, some, self.hardware)  # the first call prepares its kernels
         started = time.perf_counter()
         embeddings(net, some, self.hardware)
         each = (time.perf_counter() - started) / some.counts.sum()
         return float(each * self.media.counts.mean())
 
-    def in_full_precision(self, seconds: float) -> float:
-        return seconds * (1 if self.hardware == self.hardware.exact else FULL_PRECISION_COST)
-
     def seconds_for_later(self, seconds_for_a_row: float, budget: Budget) -> float:
-        needed = self.later_rows * self.in_full_precision(seconds_for_a_row)
+        cost = 1 if self.hardware == self.hardware.exact else FULL_PRECISION_COST
+        needed = self.later_rows * seconds_for_a_row * cost
         return min(needed, MOST_FOR_LATER * budget.seconds)
 
     def kept(self, key: object, make: Callable[[], T]) -> T:

@@ -65,15 +65,16 @@ class Trained:
 def trained(generation: str, options: Detecting, practice: Practice, budget: Budget) -> Trained:
     hardware, journal, train = practice.hardware, practice.journal, practice.train
     backbone = backbones.loaded(options.backbone or backbones.FOR_BOXES, hardware)
-    if not hasattr(model := backbone.body.model, "forward_intermediates"):
+    anchors, front = _anchors(train), Pixels(None, backbone.mean, backbone.spread)
+    try:
+        with hardware.own_randomness(practice.seed):
+            net = Detector(generation, front, backbone.body.model, practice.classes, anchors)
+        each = _seconds_for_a_row(placed(net, hardware).eval(), train, hardware)
+    except (AssertionError, AttributeError, IndexError, RuntimeError, TypeError) as error:
         raise FitwrightError(
-            f"A detector needs a timm backbone with feature maps, unlike {backbone.name}."
-        )
-    anchors = _anchors(train)
-    with hardware.own_randomness(practice.seed):
-        front = Pixels(None, backbone.mean, backbone.spread)
-        net = placed(Detector(generation, front, model, practice.classes, anchors), hardware).eval()
-    each = _seconds_for_a_row(net, train, hardware)
+            "A detector needs a timm backbone that gives feature maps at any size, as a "
+            f"convolutional one does. {backbone.name} does not: {error}"
+        ) from error
     affordable = min(max(LOOKING_SHARE * budget.left / each, FEWEST_HELD_OUT), len(practice.valid))
     count = options.held_out or journal.decide(
         f"held out for {generation}", lambda: int(affordable)
@@ -137,6 +138,10 @@ def _anchors(scenes: Scenes) -> tuple[float, ...]:
     corners = np.vstack([boxes.corners for boxes in scenes.boxes])
     if not len(corners):
         raise FitwrightError(f"The training images of {scenes.name} have no boxes.")
+    if corners.max() <= 2:
+        raise FitwrightError(
+            f"The boxes of {scenes.name} seem to run from 0 to 1. Give them in pixels."
+        )
     least, most = np.quantile(np.sqrt((corners[:, 2:] - corners[:, :2]).prod(axis=1)), [0.03, 0.97])
     return tuple(np.geomspace(max(least, 4), max(most, 4), 4).round().tolist())
 

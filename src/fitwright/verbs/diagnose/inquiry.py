@@ -130,7 +130,7 @@ class Inquiry:
             if len(case.test):
                 self.answers += specialist.of_test_rows(exposure, suspect.stand_in)
         self.add(self._remarks(lab, tried))
-        return self.concluded(specialist.doubt(capacity.doubt) or _too_few(base), _health(tried))
+        return self.concluded(_too_few(base) or specialist.doubt(capacity.doubt), _health(tried))
 
     def concluded(self, doubt: str = "", health: str = "") -> Conclusion:
         notes = [answer.finding for answer in self.answers if not answer.finding.is_fault]

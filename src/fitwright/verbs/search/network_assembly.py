@@ -22,6 +22,8 @@ from fitwright.verbs.search.networks import Tournament
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.selection import Selector
 
+TIMING = 0.04  # seconds of prediction, to time a network by
+
 
 def assemble(whole: Problem, tournament: Tournament) -> Model:
     winner = tournament.winner
@@ -81,6 +83,7 @@ def as_taught(model: Model, problem: Problem, course: Course) -> Taught | None:
 def _entry(whole: Problem, taught: Taught, is_winner: bool, finish: Finish) -> Entry:
     problem = whole.narrowed(taught.course.folds)
     outcome = problem.outcome(taught.calibrated(taught.unflattered), finish.selection.decision)
+    exact = replace(taught.course, hardware=taught.course.hardware.exact)
     return Entry(
         name=taught.name,
         method=taught.name,
@@ -88,7 +91,9 @@ def _entry(whole: Problem, taught: Taught, is_winner: bool, finish: Finish) -> E
         rounds=getattr(taught.options, "steps", 1),
         score=problem.bootstrap.score(problem.metric, outcome),
         fit_seconds=taught.seconds,
-        predict_seconds=taught.course.in_full_precision(taught.seconds_for_a_row),
+        predict_seconds=exact.seconds_for_a_row(
+            taught.net, int(np.clip(TIMING / taught.seconds_for_a_row, 2, 64))
+        ),
         size=4 * size_of(taught.net),
         share=float(is_winner),
     )

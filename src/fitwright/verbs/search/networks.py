@@ -25,6 +25,7 @@ FROM_SCRATCH = {"image": "cnn", "audio": "vgg"}
 # With so many small images, a network of their own may beat a pretrained one.
 MANY, SMALL_PIXELS = 8000, 64 * 64
 PILOT_SHARE, PILOT_HANDICAP = 0.06, 1.15  # a short training falls further short than a probe does
+FEWEST_TO_JUDGE = 20  # held-out rows
 NOTHING_LEFT = 0.03  # of the baseline's loss: not worth fine-tuning for
 
 
@@ -57,8 +58,10 @@ class Tournament:
         for rival in self.taught[1:]:
             old, new = _on_common_rows(best, rival)
             is_guarded = best.name == "probe" and rival.name != "probe"
-            doubt = is_guarded * np.std(old - new) / math.sqrt(len(old)) / 2
-            best = rival if (old - new).mean() >= doubt else best
+            doubt = (
+                np.std(old - new) / math.sqrt(len(old)) if len(old) >= FEWEST_TO_JUDGE else math.inf
+            )
+            best = rival if (old - new).mean() >= (doubt / 2 if is_guarded else 0) else best
         return best
 
 
@@ -73,6 +76,8 @@ def course_of(problem: Problem, later_rows: int = 0) -> Course:
         folds = folds[::-1]
     elif request.group:  # a trained network must not lose its largest group
         folds = sorted(folds, key=lambda fold: abs(math.log(len(fold.train) / len(fold.valid) / 5)))
+    if lesson.link == "softmax" and not request.order:  # nor the only example of a class
+        folds = sorted(folds, key=lambda fold: -len(np.unique(lesson.labels[fold.train])))
     return Course(lesson, folds, train, hardware, journal, later_rows)
 
 
@@ -128,7 +133,12 @@ def _choose(tournament: Tournament, start: dict[str, Any]) -> None:
             tournament.run(own, sized, budget.left)
             return
     probe = tournament.run("probe", start, budget.left)
-    if probe.is_cut_short or probe.losses.sum() < NOTHING_LEFT * probe.baseline_loss:
+    is_judged = len(course.folds[0].valid) >= FEWEST_TO_JUDGE
+    if (
+        probe.is_cut_short
+        or not is_judged
+        or probe.losses.sum() < NOTHING_LEFT * probe.baseline_loss
+    ):
         return
     if form.kind == "audio":  # the backbone knows speech, and these may be other sounds
         if course.hardware.agree(budget.left > probe.seconds + 5):

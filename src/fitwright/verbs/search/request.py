@@ -120,6 +120,8 @@ class Request:
     def _check(self) -> None:
         if self.task not in (None, *TASKS):
             raise unknown("task", self.task, TASKS)
+        if self.metric and (self.task == "locate" or str(self.metric).startswith("map50")):
+            raise FitwrightError("A detector is always chosen by map50. Leave the metric out.")
         if self.metric is not None and not callable(self.metric):
             named_metric(self.metric, self.task)
         if not 0 <= self.seed < 2**30:

@@ -21,7 +21,7 @@ from fitwright.verbs.diagnose.subject import Fit, Predict, Subject
 from fitwright.verbs.diagnose.variations import Variations, leader
 
 ENOUGH = 0.3  # of the best sign's gain, for an earlier sign to be the cause
-SHARPER = 1.5
+SHARPER, FEWEST_ROWS = 1.5, 20
 _CUT_SHORT = (
     "No cause of a stall was found. To judge its size and its length of training, allow enough "
     "time to train it about ten times."
@@ -64,6 +64,8 @@ class Stall(Specialist):
 
     def explained(self, lab: Lab, tried: Variations, answers: list[Answer]) -> list[Answer]:
         base, cures = tried.base, []
+        if len(base.rows) < FEWEST_ROWS:  # a bootstrap of so few would prove anything
+            return [Answer(_note(sign, None)) for sign, _ in self.suspicions]
         for sign, remedies in self.suspicions:
             if best := leader(lab.known(remedies), base, by_folds=False):
                 cures.append((sign, Cure(base, best)))

@@ -43,10 +43,8 @@ class ModuleSubject:
 
     @property
     def changes(self) -> str:
-        return (
-            " and ".join(change.words for change in self.made.values())
-            or f"no {listing(self.ignored)}"
-        )
+        words = [change.words for change in self.made.values()]
+        return " and ".join(words + [f"no {listing(self.ignored)}"] * bool(self.ignored))
 
     @property
     def code(self) -> str:

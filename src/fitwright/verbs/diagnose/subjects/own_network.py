@@ -52,6 +52,7 @@ class OwnNetwork:
     seconds: float  # for one fit: training is cut to that
     is_affordable: bool  # whether that is about as long as the model itself had
     words: str = ""
+    origin: Any = None  # the options of the model that it is a variant of
     factors: Array | None = None
     ignored: tuple[str, ...] = ()
 
@@ -78,26 +79,22 @@ class OwnNetwork:
 
     def having(self, **settings: Any) -> "OwnNetwork | None":
         """With those of the settings that it has. None if that changes nothing."""
-        own = vars(self.options)
-        if not (
-            news := {
-                name: value for name, value in settings.items() if own.get(name, value) != value
-            }
-        ):
+        own = {name: value for name, value in settings.items() if name in vars(self.options)}
+        if (options := replace(self.options, **own)) == self.options:
             return None
-        words = spelled(
-            {name: "its default" if value in (None, ()) else value for name, value in news.items()}
+        origin = self.origin or self.options
+        words = (
+            f"{name} at its default" if value in (None, ()) else spelled({name: value})
+            for name, value in vars(options).items()
+            if value != getattr(origin, name)
         )
-        words = ", ".join(
-            filter(None, (self.words, words.replace("='its default'", " at its default")))
-        )
-        return replace(self, options=replace(self.options, **news), words=words)
+        return replace(self, options=options, origin=origin, words=", ".join(words) or "no change")
 
     def as_method(self, name: str) -> "OwnNetwork":
         return replace(self, name=name, options=find(name).options(), words=f"the method {name}")
 
     def variants(self, direction: Direction) -> list["OwnNetwork"]:
-        if not self.is_affordable or len(self.words) > 80:
+        if not self.is_affordable:
             return []
         options, found = self.options, list[dict[str, Any]]()
         if self.name == "probe":
