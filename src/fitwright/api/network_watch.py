@@ -93,7 +93,12 @@ class Examination:
             others = [subject.as_method(name) for name in rivals]
             fits = subject.fit_of(winner)
             for each in taught[1:]:
-                other = replace(subject.as_method(each.name), options=each.options)
+                words = (
+                    f"{each.name} on {each.options.backbone}"
+                    if "backbone" in vars(each.options)
+                    else each.name
+                )
+                other = replace(subject.as_method(each.name), options=each.options, words=words)
                 if np.array_equal((theirs := other.fit_of(each))[0].fold.valid, fits[0].fold.valid):
                     lab.remember(other, theirs[:1])
                     others.append(other)

@@ -11,13 +11,18 @@ from fitwright.nets import checkpoints, pretrained
 from fitwright.nets.pretrained import Backbone
 from fitwright.training.hardware import Hardware
 
-LARGE = "timm/vit_base_patch14_dinov2.lvd142m"
-USUAL = "timm/vit_small_patch14_dinov2.lvd142m"
+USUAL = "timm/convnext_tiny.fb_in22k"
 SMALL = "timm/mobilenetv3_large_100.ra_in1k"
+# These learned without labels, so they may suit what ImageNet's classes do not.
+OTHER, LARGE_OTHER = (f"timm/vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base"))
 FOR_SOUND = "openai/whisper-tiny"
 FOR_BOXES = "timm/resnet18.a1_in1k"
-# Operations for one image, at the size at which each would be used.
-_LARGE_AT_BEST, _USUAL_AT_LEAST = 47e9, 4.6e9
+_OPERATIONS = {
+    USUAL: 3.7e9,
+    OTHER: 4.6e9,
+    LARGE_OTHER: 47e9,
+}  # for an image, at the size first tried
+_LOADING = 2  # seconds
 _EFFICIENCY = 0.55  # of a whole network, against one matrix product
 
 
@@ -35,10 +40,16 @@ def loaded(name: str, hardware: Hardware, sound: tuple[int, int] | None = None) 
 def for_images(rows: int, classes: int, seconds: float, hardware: Hardware) -> str:
     """A few examples through a good network teach more than many through a weak one."""
     operations = _EFFICIENCY * _operations_a_second(hardware) * seconds
-    if max(rows, 1000) * _LARGE_AT_BEST < 0.1 * operations:
-        return LARGE
     enough = min(rows, max(200, 10 * classes))
-    return USUAL if enough * _USUAL_AT_LEAST < 0.6 * operations else SMALL
+    return USUAL if enough * _OPERATIONS[USUAL] < 0.6 * operations else SMALL
+
+
+def second_opinion(rows: int, seconds: float, hardware: Hardware) -> str | None:
+    """A backbone of another kind, if it can get through all the rows."""
+    operations = _EFFICIENCY * _operations_a_second(hardware) * (seconds - _LOADING)
+    if max(rows, 1000) * _OPERATIONS[LARGE_OTHER] < 0.1 * operations:
+        return LARGE_OTHER
+    return OTHER if rows * _OPERATIONS[OTHER] < 0.5 * operations else None
 
 
 def or_one_at_hand(name: str) -> str:
@@ -46,7 +57,7 @@ def or_one_at_hand(name: str) -> str:
     try:
         return checkpoints.find(name).name
     except checkpoints.UnreachableError:
-        if at_hand := next(filter(checkpoints.is_cached, (USUAL, SMALL, LARGE)), None):
+        if at_hand := next(filter(checkpoints.is_cached, (USUAL, OTHER, SMALL, LARGE_OTHER)), None):
             return at_hand
         raise
 

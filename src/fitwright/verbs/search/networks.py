@@ -12,6 +12,7 @@ from fitwright.core import options as checked
 from fitwright.core.arrays import Array
 from fitwright.core.budget import Budget
 from fitwright.core.progress import log
+from fitwright.learners import backbones
 from fitwright.learners.catalogue import find
 from fitwright.learners.media import frozen, tuning
 from fitwright.learners.media.course import Course, Taught
@@ -43,7 +44,8 @@ class Tournament:
 
     def run(self, name: str, options: dict[str, Any], seconds: float) -> Taught:
         method, turn = find(name), Budget(seconds)
-        log.info("%5.1f s  Training %s.", self.budget.spent, name)
+        where = f" on {options['backbone']}" if options.get("backbone") else ""
+        log.info("%5.1f s  Training %s%s.", self.budget.spent, name, where)
         taught: Taught = method.function(checked.build(method.options, options), self.course, turn)
         self.taught.append(taught := replace(taught, seconds=turn.spent))
         log.info("%5.1f s  %s: held-out loss %.4g", self.budget.spent, name, taught.losses.sum())
@@ -141,10 +143,29 @@ def _choose(tournament: Tournament, start: dict[str, Any]) -> None:
     ):
         return
     if form.kind == "audio":  # the backbone knows speech, and these may be other sounds
-        if course.hardware.agree(budget.left > probe.seconds + 5):
+        if course.journal.decide("has time", lambda: budget.left > probe.seconds + 5):
             tournament.run(own, {}, budget.left)
-    elif name := course.journal.decide("tuning", lambda: tuning.affordable(start, course, budget)):
+        return
+    if "backbone" not in start:
+        start = start | {"backbone": _better_probe(tournament, probe, sized).options.backbone}
+    if name := course.journal.decide("tuning", lambda: tuning.affordable(start, course, budget)):
         tournament.run(name, start, budget.left)
+
+
+def _better_probe(tournament: Tournament, first: Taught, options: dict[str, Any]) -> Taught:
+    course, budget = tournament.course, tournament.budget
+    other = course.journal.decide(
+        "second opinion",
+        lambda: backbones.second_opinion(len(course.order), budget.left, course.hardware),
+    )
+    if other in (None, first.options.backbone):
+        return first
+    try:
+        second = tournament.run("probe", options | {"backbone": other}, budget.left)
+    except UnreachableError:
+        return first
+    old, new = _on_common_rows(first, second)
+    return second if new.sum() < old.sum() else first
 
 
 def _on_common_rows(one: Taught, other: Taught) -> tuple[Array, ...]:
