@@ -56,11 +56,9 @@ def scenes(count=24, seed=0):
     for _ in range(count):
         image, objects = random.integers(0, 20, (48, 64, 3), np.uint8), []
         for half, channel in enumerate(random.permutation(2)):
-            left, top, side = (
-                32 * half + random.integers(10),
-                random.integers(24),
-                random.integers(16, 22),
-            )
+            left = 32 * half + random.integers(10)
+            top = random.integers(24)
+            side = random.integers(16, 22)
             image[top : top + side, left : left + side, channel] = 220
             objects.append(
                 (

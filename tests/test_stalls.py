@@ -84,11 +84,9 @@ class Reader(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.words, self.cells, self.head = (
-            nn.Embedding(9, 4),
-            nn.GRU(4, 8, batch_first=True),
-            nn.Linear(8, 1),
-        )
+        self.words = nn.Embedding(9, 4)
+        self.cells = nn.GRU(4, 8, batch_first=True)
+        self.head = nn.Linear(8, 1)
 
     def forward(self, codes):
         states, self.state = self.cells(self.words(codes))
@@ -140,10 +138,8 @@ def test_large_batches_are_compared_with_small_ones():
 
 def test_images_that_are_darker_or_copied():
     x, y = stripes(240)
-    x, y = (
-        torch.tensor(x).permute(0, 3, 1, 2) / 255,
-        torch.tensor(np.unique(y, return_inverse=True)[1]),
-    )
+    x = torch.tensor(x).permute(0, 3, 1, 2) / 255
+    y = torch.tensor(np.unique(y, return_inverse=True)[1])
     torch.manual_seed(0)
     net = nn.Sequential(nn.Conv2d(3, 4, 4, 4), nn.Tanh(), nn.Flatten(), nn.Linear(64, 3))
     darker = diagnosed(net, (x[:180], y[:180]), test=(0.2 * x[180:], y[180:]))

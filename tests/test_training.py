@@ -202,9 +202,7 @@ def test_extreme_eigenvalues_are_those_of_the_whole_hessian():
     hessian = torch.autograd.functional.hessian(
         loss_at, nn.utils.parameters_to_vector(net.parameters())
     )
-    values, found = (
-        torch.linalg.eigvalsh(hessian).tolist(),
-        curvature(net, lambda net: squared(net, (X, Y), 0)),
-    )
+    values = torch.linalg.eigvalsh(hessian).tolist()
+    found = curvature(net, lambda net: squared(net, (X, Y), 0))
     assert (found.least, found.greatest) == pytest.approx((values[0], values[-1]), rel=1e-2)
     assert float(found.downhill @ hessian @ found.downhill) == pytest.approx(values[0], rel=1e-2)

@@ -23,10 +23,8 @@ from fitwright.verbs.diagnose.subjects.own_network import OwnNetwork
 from fitwright.verbs.diagnose.subjects.recipe import Maker
 
 FEWEST_TESTED, TESTED_AT_ONCE = 100, 64
-TRIALS, FAIR = (
-    7,
-    0.6,
-)  # variants to make room for, and the share of the model's time that each needs
+TRIALS = 7  # variants to make room for
+FAIR = 0.6  # the share of the model's time that each of them needs
 
 
 @dataclass(frozen=True)
@@ -81,29 +79,22 @@ class Examination:
         subject = OwnNetwork(
             case, course, maker, winner.name, winner.options, seconds, is_affordable
         )
-        own = subject.predicting(
-            lambda course, rows: winner.calibrated(course.predict(winner.net, rows))
-        )
+        fits = subject.fit_of(winner)
 
         def deployed(rows: Rows, swaps: Swaps) -> Matrix:
+            assert fits[0].predict
             is_known = not swaps and np.isin(rows, tested).all()
-            return on_test[tested.searchsorted(rows)] if is_known else own(rows, swaps)
+            return on_test[tested.searchsorted(rows)] if is_known else fits[0].predict(rows, swaps)
 
         with laboratory(case, budget, one_at_a_time=True) as lab:
             others = [subject.as_method(name) for name in rivals]
-            fits = subject.fit_of(winner)
             for each in taught[1:]:
-                words = (
-                    f"{each.name} on {each.options.backbone}"
-                    if "backbone" in vars(each.options)
-                    else each.name
-                )
-                other = replace(subject.as_method(each.name), options=each.options, words=words)
-                if np.array_equal((theirs := other.fit_of(each))[0].fold.valid, fits[0].fold.valid):
-                    lab.remember(other, theirs[:1])
+                other = replace(subject, name=each.name, options=each.options, words=each.title)
+                if np.array_equal(each.course.folds[0].valid, fits[0].fold.valid):
+                    lab.remember(other, other.fit_of(each)[:1])
                     others.append(other)
             if winner.name == "probe":  # its features are known, so another penalty takes no time
-                others += [*subject.variants("richer"), *subject.variants("smaller")][:1]
+                others += subject.variants("richer")
             lab.remember(subject, fits)
             reservation = "" if is_affordable else _too_little_time(winner)
             suspect = Suspect(

@@ -44,12 +44,12 @@ def for_images(rows: int, classes: int, seconds: float, hardware: Hardware) -> s
     return USUAL if enough * _OPERATIONS[USUAL] < 0.6 * operations else SMALL
 
 
-def second_opinion(rows: int, seconds: float, hardware: Hardware) -> str | None:
-    """A backbone of another kind, if it can get through all the rows."""
+def second_opinion(rows: int, sample: int, seconds: float, hardware: Hardware) -> str | None:
+    """A backbone of another kind, if trying it on the sample takes little of the time."""
     operations = _EFFICIENCY * _operations_a_second(hardware) * (seconds - _LOADING)
     if max(rows, 1000) * _OPERATIONS[LARGE_OTHER] < 0.1 * operations:
         return LARGE_OTHER
-    return OTHER if rows * _OPERATIONS[OTHER] < 0.5 * operations else None
+    return OTHER if sample * _OPERATIONS[OTHER] < 0.08 * operations else None
 
 
 def or_one_at_hand(name: str) -> str:

@@ -101,10 +101,8 @@ def _areas(boxes: Matrix) -> Array:
 
 
 def _shared(one: Matrix, other: Matrix) -> Matrix:
-    lows, highs = (
-        np.maximum(one[:, None, :2], other[:, :2]),
-        np.minimum(one[:, None, 2:], other[:, 2:]),
-    )
+    lows = np.maximum(one[:, None, :2], other[:, :2])
+    highs = np.minimum(one[:, None, 2:], other[:, 2:])
     return np.asarray(np.clip(highs - lows, 0, None).prod(axis=2))
 
 

@@ -144,10 +144,8 @@ def _timm(checkpoint: Checkpoint) -> Backbone:
         "architecture": checkpoint.config["architecture"],
         "arguments": arguments,
     }
-    trained, patch = (
-        model.pretrained_cfg,
-        getattr(getattr(model, "patch_embed", None), "patch_size", None),
-    )
+    trained = model.pretrained_cfg
+    patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
     return Backbone(
         checkpoint.name,
         Timm(model).eval(),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,8 +15,13 @@ from fitwright.training.loop import Loop
 
 PATIENCE = 0.5  # of the whole training, unless the user counts it in looks
 LOG_INTERVAL = 5  # seconds
-# The looks, the epoch that was kept, the share of time spent loading, and examples a second.
-Curve: TypeAlias = tuple[tuple[tuple[float, float, float], ...], float, float, float]
+
+
+class Curve(NamedTuple):
+    points: tuple[tuple[float, float, float], ...] = ()  # epoch, training loss, and held out
+    kept_epoch: float = 0.0
+    loading_share: float = 0.0
+    examples_a_second: float = 0.0
 
 
 @dataclass
@@ -33,9 +38,9 @@ class History:
 
     def curve(self, loop: Loop) -> Curve:
         epochs, seconds = loop.batches.epochs_in, loop.seconds + 1e-9
-        points = tuple((epochs(step), *losses) for step, *losses in self.looks)
+        points = tuple((epochs(step), own, held_out) for step, own, held_out in self.looks)
         kept = points[self.best][0] if self.best >= 0 else 0.0
-        return points, kept, loop.loading_seconds / seconds, loop.examples / seconds  # type: ignore[return-value]
+        return Curve(points, kept, loop.loading_seconds / seconds, loop.examples / seconds)
 
 
 # Given the history's notes, the held-out loss, and whether it is the best so far.
@@ -91,13 +96,8 @@ class Watcher:
             if is_due and budget.spent > logged + LOG_INTERVAL:
                 logged, (step, training, held_out) = budget.spent, history.looks[-1]
                 where = f"{self.name}, epoch {loop.batches.epochs_in(step):.1f}"
-                log.info(
-                    "         %s: loss %.3g, held-out %s %.3g",
-                    where,
-                    training,
-                    self.measure,
-                    held_out,
-                )
+                scores = f"loss {training:.3g}, held-out {self.measure} {held_out:.3g}"
+                log.info("         %s: %s", where, scores)
         if losses or not history.looks:
             self._look(loop, history, losses, 1)
         return "finished" if math.isfinite(history.looks[-1][2]) else "diverged"

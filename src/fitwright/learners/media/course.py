@@ -140,13 +140,20 @@ class Taught:
     unflattered: Matrix
     predict: Callable[[Rows], Matrix]  # by the first fold's model
     seconds_for_a_row: float
-    curve: Curve = ((), 0.0, 0.0, 0.0)
+    curve: Curve = field(default_factory=Curve)
     ending: str = "finished"
     notes: tuple[str, ...] = ()
     is_interrupted: bool = False
     is_cut_short: bool = False  # by the clock
     seconds: float = 0.0
     seconds_again: float | None = None  # for one more fold, if that is less
+
+    @property
+    def title(self) -> str:
+        backbone = getattr(self.options, "backbone", "").rpartition("/")[2]
+        title = f"{self.name} on {backbone}" if backbone else self.name
+        examples = self.name == "probe" and self.options.examples
+        return f"{title}, {examples:,} examples" if examples else title
 
     @cached_property
     def predictor(self) -> StoredNetwork:

@@ -49,12 +49,14 @@ def on_features(frozen: Frozen, options: Probe, budget: Budget, train: Rows) -> 
     x, scale = design(known), _scale(design(course.train), course.side.shape[1])
 
     alphas = [options.alpha] if options.alpha else list(PENALTIES)
-    # A given penalty is reached along the same path, so that a recipe ends where its fit did.
+    # A given penalty is reached along the same path, so that a recipe ends where its fit did. One
+    # more at the end keeps even the first from being solved as a lone one.
     stronger = [alpha for alpha in PENALTIES if alpha > alphas[0]]
+    whole_path = [*stronger, *alphas, alphas[-1]]
 
     def path(rows: Rows) -> Iterator[Linear]:
         for form in penalised_path(
-            x[known.searchsorted(rows)] * scale, lesson.take(rows), [*stronger, *alphas, 0.1]
+            x[known.searchsorted(rows)] * scale, lesson.take(rows), whole_path
         ):
             yield Linear(form.weights * scale[:, None], form.bias)
 

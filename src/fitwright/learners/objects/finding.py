@@ -22,10 +22,8 @@ from fitwright.training.hardware import Hardware, within_memory
 def restored(stored: StoredDetector) -> Detector:
     def build() -> Detector:
         channels = len(stored.weights["front.mean"])
-        front, model = (
-            Pixels(None, [0] * channels, [1] * channels),
-            pretrained.rebuilt(stored.backbone).model,
-        )
+        front = Pixels(None, [0] * channels, [1] * channels)
+        model = pretrained.rebuilt(stored.backbone).model
         return Detector(stored.generation, front, model, stored.classes, stored.anchors)
 
     return filled(build, stored.weights)

@@ -61,6 +61,13 @@ class Trained:
     notes: tuple[str, ...]
     is_interrupted: bool
 
+    @property
+    def name(self) -> str:
+        return self.detector.generation
+
+    def matches(self, classes: int, most: int | None = None) -> Matches:
+        return Matches.of(self.found[:most], self.valid.boxes[:most], classes, 0.5)
+
 
 def trained(generation: str, options: Detecting, practice: Practice, budget: Budget) -> Trained:
     hardware, journal, train = practice.hardware, practice.journal, practice.train
@@ -191,10 +198,8 @@ def _loader(
         targets: Targets = []
         for boxes in (scenes.boxes[row] for row in rows):
             corners, is_seen = moved(boxes.corners)
-            labels, kept = (
-                torch.from_numpy(boxes.labels + 1),
-                is_seen & ~torch.from_numpy(boxes.is_ignored),
-            )
+            labels = torch.from_numpy(boxes.labels + 1)
+            kept = is_seen & ~torch.from_numpy(boxes.is_ignored)
             targets.append({"boxes": corners[kept].to(device), "labels": labels[kept].to(device)})
         proposed = (moved(regions[row]) for row in rows if regions)
         own = [boxes[kept].to(device) for boxes, kept in proposed]

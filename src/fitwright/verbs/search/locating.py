@@ -10,7 +10,7 @@ from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.method import Choice
 from fitwright.core.progress import log
-from fitwright.data.limits import FEWEST_ROWS, MOST_CLASSES
+from fitwright.data.limits import FEWEST_ROWS
 from fitwright.data.media import likeness
 from fitwright.data.media.collection import Collection
 from fitwright.data.media.decoded import form_for
@@ -19,7 +19,6 @@ from fitwright.data.media.scenes import Scenes, classes_of, read_scenes
 from fitwright.data.splits import Splitter
 from fitwright.learners.catalogue import find
 from fitwright.learners.objects.teaching import Practice, Trained
-from fitwright.metrics.detection import Matches
 from fitwright.model.locator import METRIC, BoxAssessment, Locator, LocatorRecord
 from fitwright.model.mistakes import drawn_scenes
 from fitwright.model.record import Recipe, Step
@@ -44,67 +43,39 @@ class Located:
 def locate(
     data: Collection, valid: Collection | None, later_rows: int, request: Request, budget: Budget
 ) -> Located:
-    choices = _choices(request)
-    classes = classes_of(data)
-    if len(classes) > MOST_CLASSES:
-        raise FitwrightError(
-            f"{data.name} has {len(classes):,} classes, over the limit of {MOST_CLASSES:,}."
-        )
+    choices, classes = _choices(request), classes_of(data)
     log.info("Task: locate %s.", listing(classes))
     side = max(choice.options.get("size") or SIDE for choice in choices)
     frame = form_for("image", data.shelf, data.keys, side, data.name)
     assert isinstance(frame, Frame)
     seconds = math.inf if request.recipe else budget.seconds
     most = request.options.max_rows or affordable_items(data.shelf, data.keys, side, seconds)
-
-    def read(collection: Collection, count: int) -> Scenes:
-        rows = np.random.default_rng(request.seed).permutation(len(collection.keys))[:count]
-        scenes = read_scenes(collection, rows, frame, classes)
-        for note in scenes.notes:
-            log.warning("%s", note)
-        return scenes
-
-    scenes = read(data, most)
-    train, held = (
-        _split(scenes, request.seed)
-        if valid is None
-        else (scenes, read(valid, min(MOST_HELD_OUT, most // 2)))
-    )
+    train = _read(data, most, frame, classes, request.seed)
+    if valid is None:
+        train, held = _split(train, request.seed)
+    else:
+        held = _read(valid, min(MOST_HELD_OUT, most // 2), frame, classes, request.seed)
     corners = np.vstack([boxes.corners for boxes in train.boxes])
     labels = np.array(classes)[np.concatenate([boxes.labels for boxes in train.boxes])]
     hardware, journal = equipment(
         request, train.media.sketches, held.media.sketches, corners, labels
     )
     practice = Practice(train, held, len(classes), request.seed, hardware, journal, later_rows)
-    results: dict[str, Trained] = {}
-    for left, choice in zip(range(len(choices), 0, -1), choices, strict=True):
-        method, share = find(choice.name), (1 - CLOSING_SHARE) / left
-        log.info("%5.1f s  Training %s.", budget.spent, choice.name)
-        turn = Budget(math.inf if request.recipe else share * budget.left)
-        results[choice.name] = method.function(
-            checked.build(method.options, choice.options), practice, turn
-        )
-        if is_interrupted := results[choice.name].is_interrupted:
-            break
+    results = _trained(choices, practice, replace(budget, seconds=(1 - CLOSING_SHARE) * seconds))
 
-    def matches(name: str, most: int | None = None) -> Matches:
-        return Matches.of(
-            results[name].found[:most], results[name].valid.boxes[:most], len(classes), 0.5
+    best, *others = _ranked(results, len(classes))
+    is_interrupted, is_sampled = results[-1].is_interrupted, most < len(data.keys)
+    notes = [*dict.fromkeys(train.notes + held.notes), *best.notes]
+    notes += [f"{each.name} scored {each.matches(len(classes)).mean():.3f}." for each in others]
+    if is_sampled:
+        notes.append(
+            f"Learned from a random {most:,} of {len(data.keys):,} images, to fit the time."
         )
-
-    common = min(len(result.valid) for result in results.values())
-    best = results[name := max(results, key=lambda name: matches(name, common).mean())]
-    threshold, step = matches(name).best_threshold(), checked.changed(best.options)
-    is_sampled = most < len(data.keys)
-    notes = [*dict.fromkeys(scenes.notes + held.notes), *best.notes]
-    notes += [
-        f"Learned from a random {most:,} of {len(data.keys):,} images, to fit the time."
-    ] * is_sampled
-    notes += [f"{other} scored {matches(other).mean():.3f}." for other in results if other != name]
-    notes += ["The fit was interrupted; this is the best model found until then."] * is_interrupted
+    if is_interrupted:
+        notes.append("The fit was interrupted; this is the best model found until then.")
+    threshold, settings = best.matches(len(classes)).best_threshold(), checked.changed(best.options)
     options = {"max_rows": most} if is_sampled else {}
-    steps = (Step(name, step, step["steps"], None, 1.0),)
-    recipe = Recipe((), "locate", METRIC, None, None, None, request.seed, {}, options, steps)
+    steps = (Step(best.name, settings, settings["steps"], None, 1.0),)
     record = LocatorRecord(
         data.name,
         len(train),
@@ -113,12 +84,39 @@ def locate(
         BoxAssessment.of(best.found, best.valid.boxes, len(classes), threshold),
         None,
         best.record,
-        recipe,
+        Recipe((), "locate", METRIC, None, None, None, request.seed, {}, options, steps),
         tuple(notes),
     )
     gallery = drawn_scenes(best.valid, best.found, classes, threshold)
     model = Locator(frame, classes, best.detector, threshold, record, gallery)
     return Located(model, journal, best.seconds_for_a_row, is_interrupted)
+
+
+def _read(data: Collection, most: int, frame: Frame, classes: tuple[str, ...], seed: int) -> Scenes:
+    rows = np.random.default_rng(seed).permutation(len(data.keys))[:most]
+    scenes = read_scenes(data, rows, frame, classes)
+    for note in scenes.notes:
+        log.warning("%s", note)
+    return scenes
+
+
+def _trained(choices: list[Choice], practice: Practice, budget: Budget) -> list[Trained]:
+    results: list[Trained] = []
+    for choice in choices:
+        method, turn = find(choice.name), Budget(budget.left / (len(choices) - len(results)))
+        log.info("%5.1f s  Training %s.", budget.spent, choice.name)
+        results.append(
+            method.function(checked.build(method.options, choice.options), practice, turn)
+        )
+        if results[-1].is_interrupted:
+            break
+    return results
+
+
+def _ranked(results: list[Trained], classes: int) -> list[Trained]:
+    """On the held-out images that all of them had time for."""
+    common = min(len(each.valid) for each in results)
+    return sorted(results, key=lambda each: -each.matches(classes, common).mean())
 
 
 def _choices(request: Request) -> list[Choice]:

@@ -85,7 +85,7 @@ def _entry(whole: Problem, taught: Taught, is_winner: bool, finish: Finish) -> E
     outcome = problem.outcome(taught.calibrated(taught.unflattered), finish.selection.decision)
     exact = replace(taught.course, hardware=taught.course.hardware.exact)
     return Entry(
-        name=f"{taught.name} {getattr(taught.options, 'backbone', '').rpartition('/')[2]}".strip(),
+        name=taught.title,
         method=taught.name,
         options=changed(taught.options),
         rounds=getattr(taught.options, "steps", 1),

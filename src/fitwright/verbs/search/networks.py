@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,8 @@ from fitwright.learners import backbones
 from fitwright.learners.catalogue import find
 from fitwright.learners.media import frozen, tuning
 from fitwright.learners.media.course import Course, Taught
+from fitwright.learners.media.options import Borrowed
+from fitwright.learners.media.probing import PASSES
 from fitwright.nets.checkpoints import UnreachableError
 from fitwright.training.hardware import Hardware
 from fitwright.training.journal import Journal
@@ -26,6 +29,7 @@ FROM_SCRATCH = {"image": "cnn", "audio": "vgg"}
 # With so many small images, a network of their own may beat a pretrained one.
 MANY, SMALL_PIXELS = 8000, 64 * 64
 PILOT_SHARE, PILOT_HANDICAP = 0.06, 1.15  # a short training falls further short than a probe does
+PILOT_ROWS = 600  # on which two backbones are compared
 FEWEST_TO_JUDGE = 20  # held-out rows
 NOTHING_LEFT = 0.03  # of the baseline's loss: not worth fine-tuning for
 
@@ -134,7 +138,7 @@ def _choose(tournament: Tournament, start: dict[str, Any]) -> None:
         if course.journal.decide("race", lambda: bool(fresh < PILOT_HANDICAP * borrowed)):
             tournament.run(own, sized, budget.left)
             return
-    probe = tournament.run("probe", start, budget.left)
+    probe = _best_probe(tournament, start)
     is_judged = len(course.folds[0].valid) >= FEWEST_TO_JUDGE
     if (
         probe.is_cut_short
@@ -146,26 +150,33 @@ def _choose(tournament: Tournament, start: dict[str, Any]) -> None:
         if course.journal.decide("has time", lambda: budget.left > probe.seconds + 5):
             tournament.run(own, {}, budget.left)
         return
-    if "backbone" not in start:
-        start = start | {"backbone": _better_probe(tournament, probe, sized).options.backbone}
+    start = start | {"backbone": probe.options.backbone}
     if name := course.journal.decide("tuning", lambda: tuning.affordable(start, course, budget)):
         tournament.run(name, start, budget.left)
 
 
-def _better_probe(tournament: Tournament, first: Taught, options: dict[str, Any]) -> Taught:
-    course, budget = tournament.course, tournament.budget
-    other = course.journal.decide(
-        "second opinion",
-        lambda: backbones.second_opinion(len(course.order), budget.left, course.hardware),
-    )
-    if other in (None, first.options.backbone):
-        return first
-    try:
-        second = tournament.run("probe", options | {"backbone": other}, budget.left)
-    except UnreachableError:
-        return first
-    old, new = _on_common_rows(first, second)
-    return second if new.sum() < old.sum() else first
+def _best_probe(tournament: Tournament, start: dict[str, Any]) -> Taught:
+    """Two backbones are compared on a sample, each at the size that it could afford for all."""
+    course, budget, journal = tournament.course, tournament.budget, tournament.course.journal
+    rows, other = len(course.order), None
+    if course.media.form.kind == "image" and "backbone" not in start:
+        asked = rows, min(rows, PILOT_ROWS), budget.left, course.hardware
+        other = journal.decide("second opinion", lambda: backbones.second_opinion(*asked))
+    if other is None:
+        return tournament.run("probe", start, budget.left)
+    seconds, pilots = budget.left * rows / (rows + min(rows, PILOT_ROWS)), []
+    for name in (None, other):
+        with suppress(UnreachableError):
+            options = Borrowed(start.get("size"), name)
+            sized = frozen.Frozen.of(options, course, Budget(seconds), PASSES).settled(options)
+            sample = checked.changed(sized) | {"examples": PILOT_ROWS}
+            pilots.append(tournament.run("probe", sample, budget.left / 2))
+    losses = [each.sum() for each in _on_common_rows(pilots[0], pilots[-1])]
+    best = pilots[journal.decide("backbones", lambda: -int(losses[1] < losses[0]))]
+    if len(best.course.order) == rows:
+        return best
+    chosen = {"backbone": best.options.backbone, "size": best.options.size}
+    return tournament.run("probe", chosen, budget.left)
 
 
 def _on_common_rows(one: Taught, other: Taught) -> tuple[Array, ...]:

@@ -60,10 +60,8 @@ def described(case: Case, media: Media) -> Case:
             [*sheet.cells.columns, *values.T.astype(float)], [*sheet.cells.schema.names, *names]
         )
         sheets.append(replace(sheet, cells=cells))
-    features, alike = (
-        Features.join([schema.read(sheet) for sheet in sheets]),
-        likeness.copies(media.sketches),
-    )
+    features = Features.join([schema.read(sheet) for sheet in sheets])
+    alike = likeness.copies(media.sketches)
     table = replace(
         table,
         schema=schema,

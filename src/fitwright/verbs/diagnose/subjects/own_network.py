@@ -1,7 +1,6 @@
 """Fitwright's own networks as a subject."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,27 +18,14 @@ from fitwright.learners.media.methods import SCRATCH
 from fitwright.learners.media.teaching import ROWS_SCORED
 from fitwright.model.calibration import fit_calibration
 from fitwright.model.record import Step
-from fitwright.training.phases import rate_of
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.networks.drift import TONE
 from fitwright.verbs.diagnose.networks.signs import Sign
 from fitwright.verbs.diagnose.networks.specimen import Specimen
 from fitwright.verbs.diagnose.subject import Direction, Fit, Line, Swaps
+from fitwright.verbs.diagnose.subjects import network_settings
 from fitwright.verbs.diagnose.subjects.dials import spelled
 from fitwright.verbs.diagnose.subjects.recipe import Maker
-
-_SOUND_START = {"activation": "relu", "batch_norm": True, "shortcuts": True}
-_REMEDIES: dict[str, list[dict[str, Any]]] = {
-    "loss-pairing": [{"loss": None}],
-    "vanishing-gradients": [_SOUND_START],
-    "exploding-gradients": [_SOUND_START | {"clip": 5.0}],
-    "dead-units": [{"activation": "leaky-relu", "batch_norm": True}],
-    "saddle": [_SOUND_START | {"l1": 0.0, "weight_decay": None}],
-    "minimum": [_SOUND_START | {"l1": 0.0, "weight_decay": None}],
-    "valley": [{"optimizer": "adamw", "learning_rate": None, "decay": "linear"}],
-    "nan-loss": [{"learning_rate": None, "clip": 5.0, "batch_norm": True}],
-}
-_FREED: dict[str, Any] = {"dropout": 0.1, "l1": 0.0, "weight_decay": None, "augment": ()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,36 +80,9 @@ class OwnNetwork:
         return replace(self, name=name, options=find(name).options(), words=f"the method {name}")
 
     def variants(self, direction: Direction) -> list["OwnNetwork"]:
-        if not self.is_affordable:
-            return []
-        options, found = self.options, list[dict[str, Any]]()
-        if self.name == "probe":
-            factor = {"richer": 1 / 8, "smaller": 8}.get(direction)
-            found = (
-                [{"alpha": float(f"{options.alpha * factor:.2g}")}]
-                if factor and options.alpha
-                else []
-            )
-        elif direction == "optimiser":
-            found = [
-                {"learning_rate": float(f"{self._rate * factor:.2g}")} for factor in (1 / 4, 4)
-            ]
-            found.append(
-                {"optimizer": "adamw", "learning_rate": None, "decay": "linear", **_SOUND_START}
-            )
-        elif direction == "richer":
-            width = getattr(options, "width", None)
-            found = [_FREED, {"width": 4 * width, "depth": None}] if width else [_FREED]
-        else:
-            changes = (
-                "shift",
-                "zoom",
-                "tone",
-                "erase",
-                *["flip"] * (self.course.media.form.kind == "image"),
-            )
-            found = [{"augment": changes}, {"dropout": 0.4, "weight_decay": None, "patience": None}]
-        return list(filter(None, (self.having(**settings) for settings in found)))
+        can_flip = self.course.media.form.kind == "image"
+        found = network_settings.variants(self.name, self.options, direction, can_flip)
+        return list(filter(None, (self.having(**each) for each in found if self.is_affordable)))
 
     @property
     def known_signs(self) -> list[Sign]:
@@ -137,26 +96,18 @@ class OwnNetwork:
 
     @cached_property
     def in_smaller_batches(self) -> "OwnNetwork | None":
-        size = (getattr(self.options, "batch_size", 0) or 0) * getattr(
-            self.options, "accumulate", 1
-        )
-        if size < 256 or not self.is_affordable:
+        own = vars(self.options)
+        if (size := (own.get("batch_size") or 0) * own.get("accumulate", 1)) < 256:
             return None
-        smaller = self.having(batch_size=size // 8, accumulate=1)
-        return smaller and replace(
-            smaller, options=replace(smaller.options, steps=8 * (self.options.steps or 0) or None)
-        )
+        smaller = {"batch_size": size // 8, "accumulate": 1, "steps": 8 * own["steps"]}
+        return self.having(**smaller) if self.is_affordable else None
 
     @cached_property
     def shallower(self) -> "OwnNetwork | None":
         return self.having(depth=1) if (getattr(self.options, "depth", 0) or 0) > 2 else None
 
     def remedies(self, sign: Sign) -> list["OwnNetwork"]:
-        found = _REMEDIES.get(sign.cause) or [
-            {"learning_rate": None},
-            {"learning_rate": sign.advice},
-        ]
-        return list(filter(None, (self.having(**settings) for settings in found)))
+        return list(filter(None, (self.having(**each) for each in network_settings.remedies(sign))))
 
     def specimen(self, fit: Fit) -> Specimen | None:
         """A pretrained network is known to start well."""
@@ -177,10 +128,8 @@ class OwnNetwork:
         """A model file has no place for a conversion."""
 
     def train(self, fold: Fold, budget: Budget) -> Fit:
-        turn, course = (
-            budget.within(self.seconds),
-            replace(self.course, folds=[fold], train=fold.train),
-        )
+        turn = budget.within(self.seconds)
+        course = replace(self.course, folds=[fold], train=fold.train)
         taught = find(self.name).function(self.options, course, turn)
         if taught.is_interrupted:
             raise KeyboardInterrupt
@@ -201,42 +150,23 @@ class OwnNetwork:
 
         def on_training_rows() -> Matrix:
             predicted = taught.predict(scored)
-            return fit_calibration(
-                case.target.link, predicted, case.y[scored], case.weight[scored]
-            )(predicted)
+            own = fit_calibration(case.target.link, predicted, case.y[scored], case.weight[scored])
+            return own(predicted)
 
         def predict(rows: Rows, swaps: Swaps) -> Matrix:
-            if swaps or not np.isin(rows, taught.course.order).all():
-                return calibrated(
-                    self.predicting(lambda course, rows: course.predict(taught.net, rows))(
-                        rows, swaps
-                    )
-                )
-            return calibrated(taught.predict(rows))
-
-        parts = np.split(
-            calibrated(taught.unflattered), np.cumsum([len(f.valid) for f in folds])[:-1]
-        )
-        fits = [
-            Fit(fold, part, taught.seconds_again or taught.seconds, None, None)
-            for fold, part in zip(folds, parts, strict=True)
-        ]
-        net = None if taught.ending == "diverged" else taught.net
-        return replace(
-            fits[0], predict_training=on_training_rows, predict=predict, scored=scored, model=net
-        ), *fits[1:]
-
-    def predicting(
-        self, predict: Callable[[Course, Rows], Matrix]
-    ) -> Callable[[Rows, Swaps], Matrix]:
-        def with_swaps(rows: Rows, swaps: Swaps) -> Matrix:
+            if not swaps and np.isin(rows, taught.course.order).all():
+                return calibrated(taught.predict(rows))
             line = swaps.get(TONE)
-            return predict(
-                self.course.toned(rows, *line) if isinstance(line, tuple) else self.course, rows
-            )
+            course = self.course.toned(rows, *line) if isinstance(line, tuple) else self.course
+            return calibrated(course.predict(taught.net, rows))
 
-        return with_swaps
-
-    @property
-    def _rate(self) -> float:
-        return rate_of(self.options, scratch.RATES.get(self.name, math.sqrt(1e-4 * 4e-4)))
+        ends, seconds = (
+            np.cumsum([len(f.valid) for f in folds]),
+            taught.seconds_again or taught.seconds,
+        )
+        first, *others = np.split(calibrated(taught.unflattered), ends[:-1])
+        net = None if taught.ending == "diverged" else taught.net
+        return (
+            Fit(folds[0], first, seconds, on_training_rows, predict, scored, net),
+            *(Fit(*pair, seconds, None, None) for pair in zip(folds[1:], others, strict=True)),
+        )
