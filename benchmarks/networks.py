@@ -5,17 +5,19 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from statistics import mean
+
+import psutil
 
 from pictures import parts, spoken_digits, unpacked
 from runs import WORK, print_table
 
-RESNET, MOBILE, CONVNEXT = (
-    "resnet18.a1_in1k",
-    "mobilenetv3_large_100.ra_in1k",
-    "convnext_tiny.fb_in22k",
-)
+RESNET = "resnet18.a1_in1k"
+MOBILE = "mobilenetv3_large_100.ra_in1k"
+CONVNEXT = "convnext_tiny.fb_in22k"
 # The library, backbone, side and epochs. fastai's fine_tune adds one epoch with a frozen body.
 FASTAI = [("fastai", backbone) for backbone in (RESNET, MOBILE, CONVNEXT)]
 PEERS = {
@@ -30,6 +32,7 @@ PEERS = {
     )
 }
 SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
+SHARE = 0.42  # of a peer's time, as the budget: the whole command must end within half
 MODEL = WORK / "network.fw"
 
 
@@ -54,9 +57,8 @@ def chosen(report):
     (step,), network = report["recipe"]["steps"], report["network"]
     size = f" at {step['options']['size']}" if "size" in step["options"] else ""
     loading = f", loading {network['loading_share']:.0%}" if network["curve"] else ""
-    return (
-        f"{step['method']} {step['options'].get('backbone', '').rpartition('/')[2]}{size}{loading}"
-    )
+    backbone = step["options"].get("backbone", "").rpartition("/")[2]
+    return f"{step['method']} {backbone}".strip() + size + loading
 
 
 def images(asked):
@@ -80,17 +82,16 @@ def images(asked):
         best = max(
             (r for peer, r in results.items() if peer[0] == "fastai"), key=lambda r: r["accuracy"]
         )
-        halves = [int(result["seconds"] / 2) for result in (best, results[PEERS[name][-1]])]
+        halves = [int(SHARE * result["seconds"]) for result in (best, results[PEERS[name][-1]])]
+        top, reached = max(result["accuracy"] for result in results.values()), 0
         for seconds in (
-            [] if asked.peers_only else sorted({*halves, *[120] * (name == "cifar10_6k")})
+            [] if asked.peers_only else [*sorted(halves), *[120] * (name == "cifar10_6k")]
         ):
-            report, taken, scores = ours(train, test, seconds)
-            yield (
-                name,
-                f"Fitwright, `--time {seconds}`: {chosen(report)}",
-                f"{scores['accuracy']:.1%}",
-                f"{taken:.0f}",
-            )
+            if reached < top or seconds not in halves:  # else less time has already beaten both
+                report, taken, scores = ours(train, test, seconds)
+                contestant = f"Fitwright, `--time {seconds}`: {chosen(report)}"
+                reached = scores["accuracy"]
+                yield name, contestant, f"{reached:.1%}", f"{taken:.0f}"
 
 
 def speech(asked):
@@ -153,10 +154,37 @@ def claims(asked):
         )
 
 
+def memory(asked):
+    """The most memory of its own that a command holds. Mapped files do not count."""
+    source, folder = parts(asked.data, "ants_bees")[0], WORK / "many-photos"
+    for copy, path in product(range(60), sorted(source.glob("*/*"))):
+        (link := folder / path.parent.name / f"{copy}-{path.name}").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        if not link.exists():
+            link.symlink_to(path.resolve())
+    for rows in (1500, 14_640):
+        settings = [f"--set={each}" for each in (f"max_rows={rows}", "decode_size=224", "steps=20")]
+        fit = ["fit", folder, "--method=cnn", *settings, "-o", MODEL]
+        started, peak = time.monotonic(), 0
+        process = psutil.Popen([sys.executable, "-m", "fitwright", *fit], stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, (held := process.memory_info()).rss - held.shared)
+            time.sleep(0.05)
+        decoded = f"{rows * 3 * 223 * 167 / 1e6:,.0f} MB decoded"
+        yield (
+            f"{rows:,} images",
+            decoded,
+            f"{peak / 1e6:,.0f} MB",
+            f"{time.monotonic() - started:.0f}",
+        )
+
+
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("data", type=Path)
-    arguments.add_argument("suite", choices=["images", "speech", "objects", "claims"])
+    arguments.add_argument("suite", choices=["images", "speech", "objects", "claims", "memory"])
     arguments.add_argument("--only", nargs="+", choices=PEERS)
     arguments.add_argument("--reuse", action="store_true", help="keep the peers' earlier results")
     arguments.add_argument("--peers-only", action="store_true")
