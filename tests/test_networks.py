@@ -101,7 +101,7 @@ LAYERS = {
 
 @pytest.mark.parametrize(
     ("name", "choices"),
-    [("resnet", LAYERS), ("vit", {"heads": [2], "positions": ["learned", "none"], "patch": [4]})],
+    [("resnet", LAYERS), ("vit", {"heads": [2], "positions": ["learned", "none"], "patch": [2]})],
 )
 def test_every_option_changes_the_model(name, choices):
     settings = [{}, *({option: value} for option, values in choices.items() for value in values)]

@@ -52,7 +52,9 @@ class Shortcuts(Convolutions):
 class Patches(Layers):
     """Patches"""
 
-    patch: int | None = option(None, "The side of a patch; an eighth of the size unless set.", ge=1)
+    patch: int | None = option(
+        None, "The side of a patch; an eighth of the size, or 4, unless set.", ge=1
+    )
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Patching(nn.Module):
 
     def __init__(self, shape: Patches, image: torch.Size, positions: str = "none") -> None:
         super().__init__()
-        self.side = shape.patch or max(1, round(image[1:].numel() ** 0.5 / 8))
+        self.side = shape.patch or max(4, round(image[1:].numel() ** 0.5 / 8))
         rows, columns = (-(-length // self.side) for length in image[1:])
         self.count, self.width = rows * columns, shape.width or WIDTH
         self.projection = nn.Conv2d(image[0], self.width, self.side, self.side)
