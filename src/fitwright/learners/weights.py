@@ -9,14 +9,16 @@ from torch import nn
 from fitwright.core.arrays import Array
 from fitwright.core.errors import FitwrightError
 from fitwright.model.record import Layer
-from fitwright.nets import anatomy
+from fitwright.nets import anatomy, pretrained
 from fitwright.training.hardware import Hardware
 
 N = TypeVar("N", bound=nn.Module)
 
 
 def arrays_of(net: nn.Module) -> dict[str, Array]:
-    return {name: value.cpu().numpy().copy() for name, value in net.state_dict().items()}
+    return {
+        name: value.cpu().numpy().copy() for name, value in pretrained.lasting_weights(net).items()
+    }
 
 
 def placed(net: N, hardware: Hardware) -> N:
@@ -32,7 +34,9 @@ def filled(build: Callable[[], N], weights: Mapping[str, Array]) -> N:
     try:
         with hardware.own_randomness(0):
             net = build()
-        net.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+            pretrained.load_lasting(
+                net, {name: torch.tensor(each) for name, each in weights.items()}
+            )
     except (RuntimeError, KeyError, TypeError, ValueError) as error:
         raise FitwrightError(
             "The model's weights do not fit its network: the file is damaged, or was written with "

@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -125,6 +127,41 @@ def rebuilt(description: str) -> nn.Module:
             return Seeing(model)
         extractor = library.FEATURE_EXTRACTOR_MAPPING[type(config)].from_dict(told["extractor"])
         return Hearing(model, extractor, *told["sound"])
+
+
+def lasting_weights(net: nn.Module) -> dict[str, Tensor]:
+    """transformers renames its layers between versions, but goes on reading the names that it
+    writes into checkpoints. So a model file holds those."""
+    from safetensors.torch import load_file
+
+    weights = net.state_dict()
+    for name, body in _of_transformers(net):
+        weights = {key: each for key, each in weights.items() if not key.startswith(name + ".")}
+        with _transformers_quietly(), TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            body.model.save_pretrained(folder)
+            for file in sorted(Path(folder).glob("*.safetensors")):
+                weights |= {f"{name}.{key}": each.clone() for key, each in load_file(file).items()}
+    return weights
+
+
+def load_lasting(net: nn.Module, weights: dict[str, Tensor]) -> None:
+    for name, body in _of_transformers(net):
+        keys = [key for key in weights if key.startswith(name + ".")]
+        own = {key.removeprefix(name + "."): weights.pop(key) for key in keys}
+        with _transformers_quietly():
+            body.model, found = type(body.model).from_pretrained(
+                None, config=body.model.config, state_dict=own, output_loading_info=True
+            )
+        if found["missing_keys"]:
+            raise KeyError(min(found["missing_keys"]))
+        weights |= body.state_dict(prefix=name + ".")
+    net.load_state_dict(weights)
+
+
+def _of_transformers(net: nn.Module) -> list[tuple[str, Any]]:
+    return [
+        (name, each) for name, each in net.named_modules() if isinstance(each, Seeing | Hearing)
+    ]
 
 
 def _timm(checkpoint: Checkpoint) -> Backbone:
