@@ -21,6 +21,10 @@ Loss: TypeAlias = Callable[[nn.Module, Batch, float], Tensor]  # the last is pro
 Edit: TypeAlias = Callable[[nn.Module], object]
 
 
+def trained_weights(net: nn.Module) -> list[nn.Parameter]:
+    return [weight for weight in net.parameters() if weight.requires_grad]
+
+
 @dataclass(frozen=True)
 class Phase:
     net: nn.Module
@@ -87,7 +91,7 @@ class Loop:
     def _shared(self, phase: Phase, loss: Tensor) -> None:
         """Every process must bring the same tensors, even one whose rows did not reach a weight."""
         if self.hardware.processes > 1:
-            weights = [weight for weight in phase.net.parameters() if weight.requires_grad]
+            weights = trained_weights(phase.net)
             gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
             self.hardware.add_up([loss, *gradients])
             for weight, gradient in zip(weights, gradients, strict=True):

@@ -24,6 +24,8 @@ from fitwright.verbs.search.leaderboard import leaderboard
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.selection import Selection, Selector
 
+INTERRUPTED = "The fit was interrupted; this is the best model found until then."
+
 
 @dataclass(frozen=True)
 class Found:
@@ -143,7 +145,7 @@ def _recipe(problem: Problem, steps: tuple[Step, ...]) -> Recipe:
 
 def _notes(contest: Contest, members: Iterable[Run]) -> Iterator[str]:
     if contest.interrupted.is_set():
-        yield "The fit was interrupted; this is the best model found until then."
+        yield INTERRUPTED
     for run in members:
         if run.rows:
             yield f"{contest.name(run)} had time for only {run.rows:,} of the rows."

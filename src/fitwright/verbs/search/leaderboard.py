@@ -13,6 +13,7 @@ from fitwright.model.record import Entry
 from fitwright.store.codec import arrays_of
 from fitwright.verbs.search.contest import Contest
 from fitwright.verbs.search.pacing import seconds_for_a_row
+from fitwright.verbs.search.problem import Problem
 
 
 def leaderboard(
@@ -35,8 +36,12 @@ def leaderboard(
         size=_size(final),
         share=0.0,
     )
-    sign = -1 if contest.problem.metric.higher_is_better else 1
-    return (head, *sorted(entries, key=lambda entry: sign * entry.score.value))
+    return (head, *best_first(entries, contest.problem))
+
+
+def best_first(entries: list[Entry], problem: Problem) -> list[Entry]:
+    sign = -1 if problem.metric.higher_is_better else 1
+    return sorted(entries, key=lambda entry: sign * entry.score.value)
 
 
 def _entry(contest: Contest, run: Run, share: float, decision: Decision | None) -> Entry:

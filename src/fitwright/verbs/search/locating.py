@@ -23,6 +23,7 @@ from fitwright.model.locator import METRIC, BoxAssessment, Locator, LocatorRecor
 from fitwright.model.mistakes import drawn_scenes
 from fitwright.model.record import Recipe, Step
 from fitwright.training.journal import Journal
+from fitwright.verbs.search.assembly import INTERRUPTED
 from fitwright.verbs.search.networks import equipment
 from fitwright.verbs.search.request import Request
 from fitwright.verbs.search.sizing import affordable_items
@@ -72,7 +73,7 @@ def locate(
             f"Learned from a random {most:,} of {len(data.keys):,} images, to fit the time."
         )
     if is_interrupted:
-        notes.append("The fit was interrupted; this is the best model found until then.")
+        notes.append(INTERRUPTED)
     threshold, settings = best.matches(len(classes)).best_threshold(), checked.changed(best.options)
     options = {"max_rows": most} if is_sampled else {}
     steps = (Step(best.name, settings, settings["steps"], None, 1.0),)

@@ -17,7 +17,8 @@ from fitwright.model.mistakes import Suspects
 from fitwright.model.model import Model
 from fitwright.model.record import Entry, NetworkRecord, Step
 from fitwright.nets.anatomy import layers_of, size_of
-from fitwright.verbs.search.assembly import Finish
+from fitwright.verbs.search.assembly import INTERRUPTED, Finish
+from fitwright.verbs.search.leaderboard import best_first
 from fitwright.verbs.search.networks import Tournament
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.selection import Selector
@@ -33,11 +34,7 @@ def assemble(whole: Problem, tournament: Tournament) -> Model:
     entries = [_entry(whole, each, each is winner, finish) for each in tournament.taught]
     entries.append(_baseline(problem, finish))
     head = replace(entries[tournament.taught.index(winner)], name="final model", share=0.0)
-    sign = -1 if problem.metric.higher_is_better else 1
-    board = (
-        replace(head, score=finish.assessment.score),
-        *sorted(entries, key=lambda e: sign * e.score.value),
-    )
+    board = (replace(head, score=finish.assessment.score), *best_first(entries, problem))
 
     rows, truth = problem.validation.rows, problem.validation.loss.truth
     worst = Suspects.of(problem.target, winner.course.media.take(rows), truth, finish.held_out)
@@ -123,6 +120,6 @@ def _network(taught: Taught) -> NetworkRecord:
 def _notes(tournament: Tournament, winner: Taught) -> Iterator[str]:
     yield from winner.notes
     if tournament.is_interrupted:
-        yield "The fit was interrupted; this is the best model found until then."
+        yield INTERRUPTED
     elif winner.is_cut_short:
         yield "The time decided how far this model got; more --time may help."

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fitwright.nets.anatomy import copied
+from fitwright.training.loop import trained_weights
 
 STEPS, MOST_WEIGHTS = 24, 5_000_000  # every step's vector is kept
 
@@ -21,10 +22,6 @@ class Curvature:
     @property
     def is_saddle(self) -> bool:
         return self.least < -max(1e-4, 1e-3 * self.greatest)
-
-
-def trained_weights(net: nn.Module) -> list[nn.Parameter]:
-    return [weight for weight in net.parameters() if weight.requires_grad]
 
 
 def curvature(net: nn.Module, loss: Callable[[nn.Module], Tensor]) -> Curvature | None:

@@ -10,7 +10,7 @@ from torch import Tensor, nn, optim
 from torch.nn import functional
 
 from fitwright.core.errors import FitwrightError
-from fitwright.verbs.diagnose.networks.curvature import trained_weights
+from fitwright.training.loop import trained_weights
 
 _SCHEDULERS_OWN = ("params", "param_names", "initial_lr", "max_lr", "min_lr")
 
