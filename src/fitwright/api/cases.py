@@ -13,7 +13,7 @@ from fitwright.data.media.collection import Collection
 from fitwright.data.media.finding import one_of, parts_of
 from fitwright.data.reading import open_source
 from fitwright.data.sampling import gather
-from fitwright.data.source import Sheet
+from fitwright.data.source import Sheet, Source
 from fitwright.learners.catalogue import find
 from fitwright.learners.tables.lesson import Lesson
 from fitwright.model.diagnosis import Finding
@@ -77,6 +77,14 @@ class Setup:
     case: Case
     suspect: Suspect
     notes: Sequence[Finding]  # known before any experiment
+
+
+def title_of(problem: Problem) -> str:
+    return f"Diagnosis of {', '.join(problem.target.names)}, on {problem.train.sheet.source.name}"
+
+
+def unscored(test: Source) -> str:
+    return f"{test.name} has no target values, so it was not scored."
 
 
 def read_test(test: Any, problem: Problem) -> Sheet | None:

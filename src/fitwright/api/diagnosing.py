@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from fitwright.api.arguments import MetricLike, Options, budget_of, name, opened, with_target
-from fitwright.api.cases import Brief, Setup, affordable_rows
+from fitwright.api.cases import Brief, Setup, affordable_rows, title_of
 from fitwright.api.insiders import for_a_model
 from fitwright.core import options as checked
 from fitwright.core.budget import Budget
@@ -110,8 +110,9 @@ def _examined(setup: Setup, budget: Budget, is_module: bool) -> Diagnosis:
             inquiry.ask_about_leaks(lab, suspect, shortlist(case))
         log.info("%5.1f s  Trying other settings and models.", budget.spent)
         conclusion = inquiry.ask_about_the_model(lab, suspect.without(inquiry.leaks))
-    title = f"Diagnosis of {', '.join(problem.target.names)}, on {problem.train.sheet.source.name}"
-    return Diagnosis.of(title, conclusion, inquiry.repair[0].build if inquiry.repair else None)
+    return Diagnosis.of(
+        title_of(problem), conclusion, inquiry.repair[0].build if inquiry.repair else None
+    )
 
 
 def _for_an_estimator(model: Any, brief: Brief) -> Setup:

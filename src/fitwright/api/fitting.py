@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fitwright.api.arguments import MetricLike, Names, Options, budget_of, name, names, with_target
-from fitwright.api.cases import Inputs, read_test
+from fitwright.api.cases import Inputs, read_test, unscored
 from fitwright.api.watch import Watch, concluded
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.budget import Budget
@@ -106,8 +106,6 @@ def _fit_table(problem: Problem, data: Any, valid: Any, test: Any, budget: Budge
     model, record = found.model, found.model.record
     if test is not None:
         assessment = evaluation.measure(model, answers, problem.request.metric)
-        notes = (
-            () if assessment else (f"{source.name} has no target values, so it was not scored.",)
-        )
+        notes = () if assessment else (unscored(source),)
         record = replace(record, test=assessment, notes=record.notes + notes)
     return concluded(replace(model, record=record), lambda: watch.after_search(found), budget)

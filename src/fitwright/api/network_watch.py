@@ -24,6 +24,7 @@ from fitwright.verbs.diagnose.subjects.recipe import Maker
 
 FEWEST_TESTED, TESTED_AT_ONCE = 100, 64
 TRIALS = 7  # variants to make room for
+MUCH_LEFT = 0.5  # of the baseline's loss
 FAIR = 0.6  # the share of the model's time that each of them needs
 
 
@@ -96,11 +97,22 @@ class Examination:
             if winner.name == "probe":  # its features are known, so another penalty takes no time
                 others += subject.variants("richer")
             lab.remember(subject, fits)
-            reservation = "" if is_affordable else _too_little_time(winner)
+            reservation = _untried_training(taught) if is_affordable else _too_little_time(winner)
             suspect = Suspect(
                 subject, subject, Rivals(others), False, deployed, Stall(subject, reservation)
             )
             return inquiry.ask_about_the_model(lab, suspect)
+
+
+def _untried_training(taught: Sequence[Taught]) -> str:
+    """Other penalties cannot show whether the frozen features are what limits a probe."""
+    left = taught[0].losses.sum() / (taught[0].baseline_loss or 1)
+    if left < MUCH_LEFT or any(each.name != "probe" for each in taught):
+        return ""
+    return (
+        f"The frozen features leave {left:.0%} of the baseline's loss. That may be noise, or they "
+        "may be too limited: a fit with --method fine-tune and more time would tell."
+    )
 
 
 def _too_little_time(taught: Taught) -> str:

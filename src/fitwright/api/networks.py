@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fitwright.api.cases import Brief, Inputs, case_of, read_test
+from fitwright.api.cases import Brief, Inputs, case_of, read_test, title_of, unscored
 from fitwright.api.fitting import fit
 from fitwright.api.insiders import posed_again
 from fitwright.api.makers import ModelMaker
@@ -33,10 +33,14 @@ from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.request import Request
 from fitwright.verbs.search.search import Interrupted
 
-CLOSING_SECONDS, CLOSING_SHARE = 0.8, 0.01  # for the record, the file and the report
 DIAGNOSING_SHARE = {False: 0.02, True: 0.06}  # by whether the user named the method
 _CUT_SHORT = "To fit the time, the model was examined on less training than it had."
 MOST_TO_DIAGNOSE, TRAINING_AGAIN = 0.3, 0.4  # shares of the time
+
+
+def closing_seconds(budget: Budget) -> float:
+    """For the record, the file and the report."""
+    return 0.8 + 0.01 * budget.seconds
 
 
 def fit_network(problem: Problem, data: Any, valid: Any, test: Any, budget: Budget) -> Model:
@@ -45,7 +49,7 @@ def fit_network(problem: Problem, data: Any, valid: Any, test: Any, budget: Budg
     if (honest := without_restatements(problem, case, shortlist(case), inquiry)) is not problem:
         problem, (case, lesson) = honest, case_of(honest, sheet)
     course = course_of(problem, len(case.test))
-    closing = CLOSING_SECONDS + CLOSING_SHARE * budget.seconds
+    closing = closing_seconds(budget)
     diagnosing = (
         request.options.diagnose * DIAGNOSING_SHARE[bool(request.method_names)] * budget.seconds
     )
@@ -90,7 +94,7 @@ def _with_test_scores(examination: Examination, sheet: Sheet | None, request: Re
                 f"There was time to score {len(rows):,} of the test rows; `evaluate` scores all."
             )
     else:
-        notes.append(f"{sheet.source.name} has no target values, so it was not scored.")
+        notes.append(unscored(sheet.source))
     notes = list(dict.fromkeys([*model.record.notes, *notes]))
     return replace(model, record=replace(model.record, test=assessment, notes=tuple(notes)))
 
@@ -99,7 +103,7 @@ def fit_detector(inputs: Inputs, request: Request, budget: Budget) -> Locator:
     test = inputs.test
     if test and set(classes_of(inputs.train)).isdisjoint(n for b in test.boxes for n in b.labels):
         test = None  # such as a part that is published without its boxes
-    closing = CLOSING_SECONDS + CLOSING_SHARE * budget.seconds
+    closing = closing_seconds(budget)
     if test:  # images that cannot be found must not cost a finished model
         form_for("image", test.shelf, test.keys[:20], 1, test.name)
     training = replace(budget, seconds=budget.seconds - closing)
@@ -135,7 +139,9 @@ def diagnose_network(model: Model, given: Any, brief: Brief) -> Diagnosis:
     maker = ModelMaker(problem, data, None, given, model, quiet()(fit), seconds)
     examination = Examination(model, case, lesson, budget.within(0.3 * budget.left))
     log.info("%5.1f s  Trying other settings and models.", budget.spent)
-    rivals = ["probe"] * (find(step.method).family == SCRATCH)
+    rivals = ["probe"] if find(step.method).family == SCRATCH else []
+    rivals += ["layer-transfer"] * (step.method == "probe")
     conclusion = examination.concluded(inquiry, [taught], maker, budget, rivals)
-    title = f"Diagnosis of {', '.join(problem.target.names)}, on {problem.train.sheet.source.name}"
-    return Diagnosis.of(title, conclusion, inquiry.repair[0].build if inquiry.repair else None)
+    return Diagnosis.of(
+        title_of(problem), conclusion, inquiry.repair[0].build if inquiry.repair else None
+    )

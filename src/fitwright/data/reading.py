@@ -37,6 +37,11 @@ def open_source(data: Any, options: ReadOptions, name: str = "the data") -> Sour
     return Source(name, iter([cells]), options, in_memory=True, positional=positional, shelf=shelf)
 
 
+def as_images(data: Any) -> Any:
+    """Where images are expected, a matrix is one grey image and no table."""
+    return data[None, ..., None] if isinstance(data, np.ndarray) and data.ndim == 2 else data
+
+
 @dataclass(frozen=True)
 class WithTarget:
     """Inputs and target given apart, as in `(X, y)`."""

@@ -1,6 +1,7 @@
 """Loading a pretrained network within a budget, and choosing one that this machine can afford."""
 
 import time
+from functools import cache
 
 import torch
 
@@ -39,14 +40,14 @@ def loaded(name: str, hardware: Hardware, sound: tuple[int, int] | None = None) 
 
 def for_images(rows: int, classes: int, seconds: float, hardware: Hardware) -> str:
     """A few examples through a good network teach more than many through a weak one."""
-    operations = _EFFICIENCY * _operations_a_second(hardware) * seconds
+    operations = _EFFICIENCY * operations_a_second(hardware) * seconds
     enough = min(rows, max(200, 10 * classes))
     return USUAL if enough * _OPERATIONS[USUAL] < 0.6 * operations else SMALL
 
 
 def second_opinion(rows: int, sample: int, seconds: float, hardware: Hardware) -> str | None:
     """A backbone of another kind, if trying it on the sample takes little of the time."""
-    operations = _EFFICIENCY * _operations_a_second(hardware) * (seconds - _LOADING)
+    operations = _EFFICIENCY * operations_a_second(hardware) * (seconds - _LOADING)
     if max(rows, 1000) * _OPERATIONS[LARGE_OTHER] < 0.1 * operations:
         return LARGE_OTHER
     return OTHER if sample * _OPERATIONS[OTHER] < 0.08 * operations else None
@@ -62,7 +63,8 @@ def or_one_at_hand(name: str) -> str:
         raise
 
 
-def _operations_a_second(hardware: Hardware) -> float:
+@cache
+def operations_a_second(hardware: Hardware) -> float:
     side = 768 if hardware.device.type == "cpu" else 4096
     x, times = torch.ones(side, side, device=hardware.device), []
     with torch.no_grad(), hardware.computing():

@@ -15,7 +15,7 @@ from fitwright.training.hardware import Hardware
 N = TypeVar("N", bound=nn.Module)
 
 
-def arrays_of(net: nn.Module) -> dict[str, Array]:
+def as_arrays(net: nn.Module) -> dict[str, Array]:
     return {
         name: value.cpu().numpy().copy() for name, value in pretrained.lasting_weights(net).items()
     }

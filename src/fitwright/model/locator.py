@@ -14,7 +14,7 @@ from fitwright.core.stored import TRANSIENT, stored
 from fitwright.data.media.collection import Boxes
 from fitwright.data.media.decoded import Media, decode
 from fitwright.data.media.images import Frame
-from fitwright.data.reading import SHEET_OF_MEDIA, open_source, sheets
+from fitwright.data.reading import SHEET_OF_MEDIA, as_images, open_source, sheets
 from fitwright.data.source import ReadOptions, Source
 from fitwright.metrics.detection import Found, Matches
 from fitwright.metrics.scores import Score
@@ -86,9 +86,7 @@ class Locator:
     def predict(self, images: Any, threshold: float | None = None) -> pa.Table:
         """A row for each object, in the pixels of the upright image. An image without any has one
         row, with no `prediction`."""
-        source = open_source(
-            images[None, ..., None] if getattr(images, "ndim", 0) == 2 else images, ReadOptions()
-        )
+        source = open_source(as_images(images), ReadOptions())
         return pa.Table.from_batches(self.batches(source, threshold))
 
     def batches(self, source: Source, threshold: float | None) -> Iterator[pa.RecordBatch]:

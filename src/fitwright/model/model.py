@@ -15,7 +15,7 @@ from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
 from fitwright.core.progress import log
 from fitwright.core.stored import TRANSIENT, stored
-from fitwright.data.reading import open_source
+from fitwright.data.reading import as_images, open_source
 from fitwright.data.schema import Features, Schema
 from fitwright.data.source import ReadOptions, Source
 from fitwright.data.target import Classes, Quantity, Target
@@ -118,8 +118,7 @@ class Model:
         return pa.table({"row": held.rows, "fold": held.folds} | self.added(held.predicted))
 
     def opened(self, rows: Any, options: ReadOptions) -> Source:
-        is_one_grey_image = self.schema.medium and isinstance(rows, np.ndarray) and rows.ndim == 2
-        return open_source(rows[None, ..., None] if is_one_grey_image else rows, options)
+        return open_source(as_images(rows) if self.schema.medium else rows, options)
 
     def outputs(self, features: Features) -> Matrix:
         """Calibrated predictions, in the layout that the target encodes."""

@@ -18,7 +18,7 @@ from fitwright.learners.media.stored import StoredNetwork, side_matrix
 from fitwright.learners.tables.encoders.base import Encoder
 from fitwright.learners.tables.lesson import Lesson
 from fitwright.learners.tables.run import Validation
-from fitwright.learners.weights import arrays_of
+from fitwright.learners.weights import as_arrays
 from fitwright.metrics.links import activate
 from fitwright.model.calibration import fit_calibration
 from fitwright.training.augment import augmented
@@ -157,7 +157,7 @@ class Taught:
 
     @cached_property
     def predictor(self) -> StoredNetwork:
-        weights, link = arrays_of(self.net), self.course.lesson.link
+        weights, link = as_arrays(self.net), self.course.lesson.link
         return StoredNetwork(self.net.blueprint, weights, self.course.encoders, link)
 
     @cached_property

@@ -161,9 +161,10 @@ def backbone_for(name: str | None, course: Course, budget: Budget) -> Backbone:
     sound = None if isinstance(form, Frame) else (form.rate, form.samples)
 
     def choose() -> str:
+        if sound:
+            return backbones.FOR_SOUND
         size = len(course.order), course.lesson.y.shape[1]
-        best = backbones.FOR_SOUND if sound else backbones.for_images(*size, budget.left, hardware)
-        return best if sound else backbones.or_one_at_hand(best)
+        return backbones.or_one_at_hand(backbones.for_images(*size, budget.left, hardware))
 
     chosen = name or course.journal.decide("backbone", choose)
     return course.kept(("backbone", chosen), lambda: backbones.loaded(chosen, hardware, sound))

@@ -1,7 +1,6 @@
 """A whole network, from raw pixels or samples to scores, and running it over decoded items."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -65,9 +64,7 @@ def body_of(blueprint: Blueprint) -> nn.Module:
 
 
 def settings_of(architecture: str, given: Any) -> dict[str, Any]:
-    return {
-        entry.name: getattr(given, entry.name) for entry in fields(ARCHITECTURES[architecture][0])
-    }
+    return {name: getattr(given, name) for name in options.names(ARCHITECTURES[architecture][0])}
 
 
 def restored(blueprint: Blueprint, weights: Mapping[str, Array]) -> Network:

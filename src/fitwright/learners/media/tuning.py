@@ -24,7 +24,7 @@ FULL_EPOCH, PARTIAL_EPOCH = 5.0, 2.4
 WISHED_EPOCHS, USUAL_EPOCHS = 4, 12
 START_SHARE, MOST_TO_START = 0.15, 6000  # of the time, and examples, for the probe
 FEWEST_HELD_OUT = 250
-RATES = {True: 1e-4, False: 4e-4}  # by whether it is a transformer
+RATES = {True: 2e-4, False: 1.2e-3}  # by whether it does without batch norm
 EARLIEST = 0.1  # the first layer's step size, as a share of the last one's
 
 

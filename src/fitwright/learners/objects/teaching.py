@@ -20,7 +20,7 @@ from fitwright.learners.media.network import as_input
 from fitwright.learners.objects.finding import found_in, regions_of
 from fitwright.learners.objects.methods import Detecting
 from fitwright.learners.objects.stored import StoredDetector
-from fitwright.learners.weights import arrays_of, described, placed
+from fitwright.learners.weights import as_arrays, described, placed
 from fitwright.metrics.detection import Found, Matches
 from fitwright.model.record import NetworkRecord
 from fitwright.nets.anatomy import layers_of
@@ -126,7 +126,7 @@ def trained(generation: str, options: Detecting, practice: Practice, budget: Bud
         replace(
             options, backbone=backbone.name, steps=pace.steps, epochs=None, held_out=len(valid)
         ),
-        StoredDetector(generation, backbone.description, practice.classes, anchors, arrays_of(net)),
+        StoredDetector(generation, backbone.description, practice.classes, anchors, as_arrays(net)),
         valid,
         [Found(**each) for each in history.notes["found"]],
         NetworkRecord(str(hardware), str(train.media.form), layers, *history.curve(loop)),

@@ -28,6 +28,7 @@ from fitwright.verbs.diagnose.variations import Variations, leader, vary
 
 # Held out, to call a model healthy.
 FEWEST_ROWS, FEWEST_GROUPS, FEWEST_OF_OTHER_CLASSES = 80, 10, 8
+FEWEST_TESTED = 20
 FOR_THE_TEST = 0.15  # the share of the budget that is kept for test rows
 
 
@@ -127,8 +128,10 @@ class Inquiry:
             kinds = {answer.finding.kind for answer in self.answers}
             if case.given and not kinds & {"leakage", "optimization"}:
                 self.answers += as_handed_over(exposure)
-            if len(case.test):
+            if (count := len(case.test)) >= FEWEST_TESTED:
                 self.answers += specialist.of_test_rows(exposure, suspect.stand_in)
+            elif count:
+                self.add([Finding("test", f"{count} test rows are too few to show a mismatch.")])
         self.add(self._remarks(lab, tried))
         return self.concluded(_too_few(base) or specialist.doubt(capacity.doubt), _health(tried))
 

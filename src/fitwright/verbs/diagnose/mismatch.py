@@ -1,6 +1,6 @@
 """Is the test set harder than sampling explains, and what changed?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,8 +22,6 @@ from fitwright.verbs.diagnose.readjustment import Readjustment, Tried
 from fitwright.verbs.diagnose.remarks import negative_r2
 from fitwright.verbs.diagnose.subject import Subject
 
-FEWEST_ROWS = 20
-
 
 @dataclass(frozen=True)
 class Cause:
@@ -36,9 +34,6 @@ class Cause:
 
 def mismatch(exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
     case = exposure.case
-    if len(case.test) < FEWEST_ROWS:
-        yield Answer(Finding("test", f"{len(case.test)} test rows are too few to show a mismatch."))
-        return
     try:
         if case.refusal:
             raise ValueError(case.refusal)
@@ -47,7 +42,9 @@ def mismatch(exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
         yield _refusal(exposure, error, Readjustment(exposure, stand_in))
         return
     excess = excess_of(exposure) if case.is_test_labelled else exposure.likely_excess()
-    if excess and _is_real(exposure, excess):
+    if excess and is_real(
+        excess, lambda: exposure.class_factors is not None or bool(exposure.mattering)
+    ):
         yield _fault(exposure, excess, Readjustment(exposure, stand_in))
         idle = [name for name in exposure.moved if name not in exposure.mattering]
         yield from map(Answer, _harmless(exposure, idle if exposure.is_recoded else [], None))
@@ -63,11 +60,15 @@ def excess_of(exposure: Exposure) -> Experiment:
     return unpaired(case, "From the test rows to held-out training rows.", *sides)
 
 
-def _is_real(exposure: Exposure, excess: Experiment) -> bool:
+def is_real(excess: Experiment, is_plain: Callable[[], bool]) -> bool:
     """A shift that is plain to see needs less proof from the loss than one that is not."""
-    if is_beyond_doubt(excess, errors=2.4):
-        return True
-    return is_proven(excess) and (exposure.class_factors is not None or bool(exposure.mattering))
+    return is_beyond_doubt(excess, errors=2.4) or (is_proven(excess) and is_plain())
+
+
+def no_harder(excess: Experiment | None) -> str:
+    if excess and is_proven(excess, 0):
+        return "The test rows seem harder, but not by enough to show a mismatch."
+    return "The test rows are no harder than sampling explains."
 
 
 def _fault(exposure: Exposure, excess: Experiment, readjust: Readjustment) -> Answer:
@@ -196,10 +197,7 @@ def _refusal(exposure: Exposure, error: ValueError, readjust: Readjustment) -> A
 
 def _no_fault(exposure: Exposure, excess: Experiment | None) -> Iterator[Finding]:
     if excess and exposure.case.is_test_labelled:
-        sentence = "The test rows are no harder than sampling explains."
-        if is_proven(excess, 0):
-            sentence = "The test rows seem harder, but not by enough to show a mismatch."
-        yield Finding("test", sentence, experiment=excess)
+        yield Finding("test", no_harder(excess), experiment=excess)
         excess = None
     elif not exposure.moved:
         unseen = "Without their labels, a changed relationship cannot be seen."

@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-import psutil
-
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.extras import require_nets
 from fitwright.core.options import changed
@@ -57,6 +55,8 @@ def with_medium(sheet: Sheet, request: Request, roles: Mapping[str, str]) -> Req
 
 def affordable_media(sheet: Sheet, request: Request, seconds: float) -> int | None:
     """How many rows' files can be decoded; None for a table without any."""
+    import psutil
+
     name = next((name for name, kind in request.options.kinds.items() if kind in FORMS), None)
     if name is None or not request.options.decode_size:
         return None

@@ -34,10 +34,6 @@ FEWEST_TO_JUDGE = 20  # held-out rows
 NOTHING_LEFT = 0.03  # of the baseline's loss: not worth fine-tuning for
 
 
-class _InterruptedError(Exception):
-    pass
-
-
 @dataclass
 class Tournament:
     course: Course
@@ -54,7 +50,7 @@ class Tournament:
         self.taught.append(taught := replace(taught, seconds=turn.spent))
         log.info("%5.1f s  %s: held-out loss %.4g", self.budget.spent, name, taught.losses.sum())
         if taught.is_interrupted:
-            raise _InterruptedError
+            raise KeyboardInterrupt
         return taught
 
     @cached_property
@@ -110,7 +106,7 @@ def compete(request: Request, course: Course, budget: Budget) -> Tournament:
             tournament.run(choice.name, dict(choice.options), budget.left / left)
         if not request.method_names:
             _choose(tournament, checked.changed(request.start))
-    except (_InterruptedError, KeyboardInterrupt):
+    except KeyboardInterrupt:
         if not tournament.taught:
             raise
         tournament.is_interrupted = True

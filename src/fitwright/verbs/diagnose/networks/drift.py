@@ -11,12 +11,10 @@ from fitwright.verbs.diagnose import mismatch as usual
 from fitwright.verbs.diagnose.evidence import (
     Answer,
     before_and_after,
-    is_beyond_doubt,
-    is_proven,
     paired,
 )
 from fitwright.verbs.diagnose.exposure import Exposure
-from fitwright.verbs.diagnose.mismatch import FEWEST_ROWS, Cause
+from fitwright.verbs.diagnose.mismatch import Cause
 from fitwright.verbs.diagnose.networks.traits import TONED
 from fitwright.verbs.diagnose.readjustment import Readjustment, Tried
 from fitwright.verbs.diagnose.shift import class_factors, moved_share
@@ -30,14 +28,10 @@ TONE = ""  # the name under which a line for all of an item's values is given to
 def mismatch(exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
     case = exposure.case
     exposure = replace(exposure, rows=case.some(exposure.rows, ROWS_PROBED))
-    if len(case.test) < FEWEST_ROWS:
-        yield Answer(Finding("test", f"{len(case.test)} test rows are too few to show a mismatch."))
-        return
     moved, factors = list(exposure.shift.moved), _class_factors(exposure)
     line = _tone(exposure) if factors is None and set(moved) & set(case.table.traits[:2]) else None
     excess = usual.excess_of(exposure) if case.is_test_labelled else _likely_excess(exposure, line)
-    is_plain = bool(moved) or factors is not None
-    if not (excess and (is_beyond_doubt(excess, errors=2.4) or (is_plain and is_proven(excess)))):
+    if not (excess and usual.is_real(excess, lambda: bool(moved) or factors is not None)):
         yield Answer(_no_fault(exposure, moved, excess))
         return
     readjust = Readjustment(exposure, stand_in)
@@ -45,7 +39,7 @@ def mismatch(exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
         cause = usual.new_class_shares(exposure, factors, readjust)
     elif moved:
         sentence = f"The inputs look different: {usual.told(exposure, moved)}."
-        tried = _matching(exposure, line) if line else None
+        tried = _matching(exposure, line, excess) if line else None
         cause = Cause("inputs", sentence, moved, exposure.shift.picture(moved[0]), tried)
     else:
         sentence = (
@@ -90,14 +84,12 @@ def _likely_excess(exposure: Exposure, line: Line | None) -> Experiment | None:
     return paired(exposure.case, description, exposure.rows, given, exposure.usual)
 
 
-def _matching(exposure: Exposure, line: Line) -> Tried | None:
-    case = exposure.case
+def _matching(exposure: Exposure, line: Line, excess: Experiment) -> Tried:
+    case, experiment = exposure.case, excess
     if case.is_test_labelled:
         rows, predict = case.some(case.test, len(exposure.rows)), exposure.models[0]
         losses = (case.losses(rows, predict(rows, swaps)) for swaps in ({}, {TONE: line}))
         experiment = paired(case, "The test rows.", rows, *losses)
-    elif not (experiment := _likely_excess(exposure, line)):  # type: ignore[assignment]
-        return None
     unit = "  # pixels from 0 to 1" * case.table.traits[0].startswith("brightness")
     code = f"x = x * {line[0]:g} {'-' if line[1] < 0 else '+'} {abs(line[1]):g}{unit}"
     return None, Remedy(
@@ -106,11 +98,9 @@ def _matching(exposure: Exposure, line: Line) -> Tried | None:
 
 
 def _no_fault(exposure: Exposure, moved: list[str], excess: Experiment | None) -> Finding:
-    sentence = "The test rows are no harder than sampling explains."
+    sentence = usual.no_harder(excess)
     if not exposure.case.is_test_labelled:
         sentence = "Without labels, only a change of tone can be put to the test."
-    elif excess and is_proven(excess, 0):
-        sentence = "The test rows seem harder, but not by enough to show a mismatch."
     if not moved:
         return Finding("test", sentence, experiment=excess)
     sentence += f" They look different: {usual.told(exposure, moved)}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 from fitwright.model.diagnosis import Finding
 from fitwright.report.blocks import rough
@@ -40,6 +40,9 @@ class Trainable(Subject, Protocol):
     @property
     def shallower(self) -> "Trainable | None": ...
 
+    def includes(self, other: Any) -> bool:
+        """Whether it has all of the other's changes."""
+
     def specimen(self, fit: Fit) -> Specimen | None: ...
 
     def remedies(self, sign: Sign) -> Sequence[Subject]: ...
@@ -68,8 +71,8 @@ class Stall(Specialist):
             return [Answer(_note(sign, None)) for sign, _ in self.suspicions]
         for sign, remedies in self.suspicions:
             if best := leader(lab.known(remedies), base, by_folds=False):
-                cures.append((sign, Cure(base, best)))
-        proven = [(sign, cure) for sign, cure in cures if cure.is_safe and not cure.is_overfit]
+                cures.append((sign, _taken_further(Cure(base, best), tried)))
+        proven = [(sign, cure) for sign, cure in cures if _ends_a_stall(cure)]
         if len(lab.folds[0].train) < self.rows / 2:
             # Fewer rows are also fewer steps, which any net would be the better for having back.
             self.reservation = _CUT_SHORT
@@ -77,11 +80,12 @@ class Stall(Specialist):
             answers = []
         most = max((cure.experiment.gain for _, cure in proven), default=0)
         causes = [(sign, cure) for sign, cure in proven if cure.experiment.gain >= ENOUGH * most]
+        causes = causes or list(self._depth(lab, base))
         sharpness = next(self._sharpness(lab, base), None)
         answers = (
             self._with_cause(answers, *causes[0])
             if causes
-            else self._without_a_sign(lab, base, answers, sharpness)
+            else self._without_a_sign(answers, sharpness)
         )
         named = {answer.finding.cause for answer in answers}
         tried_for = {sign.cause: cure for sign, cure in cures}
@@ -126,16 +130,9 @@ class Stall(Specialist):
         return [answer, *others]
 
     def _without_a_sign(
-        self, lab: Lab, base: Trial, answers: list[Answer], sharpness: tuple[Sign, Cure] | None
+        self, answers: list[Answer], sharpness: tuple[Sign, Cure] | None
     ) -> list[Answer]:
         found = [sharpness] if sharpness and sharpness[0].figures["ratio"] > SHARPER else []
-        for trial in lab.known(filter(None, [self.subject.shallower])):
-            if trial.training_loss < 0.8 * base.training_loss:
-                sentence = (
-                    "A shallower net fits even the training rows better, so this one is not too "
-                    "limited: it is too deep for its training."
-                )
-                found.append((Sign("depth", sentence), Cure(base, trial)))
 
         def named(answer: Answer) -> Answer:
             kind, experiment = answer.finding.kind, answer.finding.experiment
@@ -149,6 +146,15 @@ class Stall(Specialist):
             return answer
 
         return list(map(named, answers))
+
+    def _depth(self, lab: Lab, base: Trial) -> Iterator[tuple[Sign, Cure]]:
+        for trial in lab.known(filter(None, [self.subject.shallower])):
+            if (cure := Cure(base, trial)).is_proven and not cure.is_overfit:
+                sentence = (
+                    "A shallower net fits even the training rows better, so this one is not too "
+                    "limited: it is too deep for its training."
+                )
+                yield Sign("depth", sentence), cure
 
     def _sharpness(self, lab: Lab, base: Trial) -> Iterator[tuple[Sign, Cure]]:
         """The Hessian's greatest eigenvalue where training ends, with large and small batches."""
@@ -174,6 +180,18 @@ class Stall(Specialist):
                     "ratio": ratio,
                 }
                 yield Sign("sharp-minimum", sentence, picture, figures), Cure(base, trial)
+
+
+def _ends_a_stall(cure: Cure) -> bool:
+    return cure.is_safe and not cure.is_overfit
+
+
+def _taken_further(cure: Cure, tried: Variations) -> Cure:
+    """A remedy that helps may show its effect on the training rows only with a further change."""
+    if _ends_a_stall(cure) or not cure.is_proven:
+        return cure
+    further = (t for t in tried.own if cast(Trainable, t.subject).includes(cure.trial.subject))
+    return next(filter(_ends_a_stall, (Cure(cure.base, trial) for trial in further)), cure)
 
 
 def _rank(sign: Sign) -> float:

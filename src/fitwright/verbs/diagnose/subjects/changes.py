@@ -129,7 +129,8 @@ def remedies(setting: Setting, regimen: Regimen, sign: Sign) -> list[tuple[Chang
         case "exploding-gradients":
             return [(RESET, CLIP), (HE, CLIP)]
         case "vanishing-gradients":
-            return [(HE,), *_activation(setting, surgery.SATURATING, nn.ReLU)]
+            starts = (HE,), *_activation(setting, surgery.SATURATING, nn.ReLU)
+            return [(*each, CLIP) for each in starts]  # a deep net that wakes up may explode
         case "dead-units":
             return [(HE,), *_activation(setting, (nn.ReLU,), nn.LeakyReLU)]
         case "minimum":

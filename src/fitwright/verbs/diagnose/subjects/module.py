@@ -64,6 +64,9 @@ class ModuleSubject:
     def having(self, *news: Change) -> "ModuleSubject":
         return replace(self, made={**self.made, **{change.name: change for change in news}})
 
+    def includes(self, other: "ModuleSubject") -> bool:
+        return other.made.items() <= self.made.items()
+
     def variants(self, direction: Direction) -> list["ModuleSubject"]:
         if "net" in self.made:  # what is done to a stand-in says nothing of the user's net
             return []

@@ -76,8 +76,14 @@ class OwnNetwork:
         )
         return replace(self, options=options, origin=origin, words=", ".join(words) or "no change")
 
+    def includes(self, other: "OwnNetwork") -> bool:
+        return set(other.words.split(", ")) <= set(self.words.split(", "))
+
     def as_method(self, name: str) -> "OwnNetwork":
-        return replace(self, name=name, options=find(name).options(), words=f"the method {name}")
+        """On the same backbone, if there is one."""
+        kept = {"backbone": self.options.backbone} if hasattr(self.options, "backbone") else {}
+        options = checked.build(find(name).options, kept)
+        return replace(self, name=name, options=options, words=f"the method {name}")
 
     def variants(self, direction: Direction) -> list["OwnNetwork"]:
         can_flip = self.course.media.form.kind == "image"

@@ -38,6 +38,7 @@ _LIKELIHOODS = (
 )
 SAMPLE_ROWS, VALUES_AT_ONCE = 4000, 2**21
 LOUD, FAINT = 10, 0.02  # an input's spread or mean
+OFF_CENTRE = 2  # the usual mean, in spreads
 UsersLoss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -138,8 +139,9 @@ class Setting:
             yield Sign("missing-inputs", f"{gaps:,} of the input values are NaN or infinite.")
         means, spreads = (each.flatten().tolist() for each in moments(self.sample))
         at = int(np.maximum(np.abs(means), spreads).argmax())
+        is_off_centre = np.median(np.abs(means) / spreads) > OFF_CENTRE
         widest = max((spread for spread in spreads if spread != 1), default=1)  # 1 is a constant's
-        if max(abs(means[at]), spreads[at]) > LOUD or widest < FAINT:
+        if max(abs(means[at]), spreads[at]) > LOUD or widest < FAINT or is_off_centre:
             which = f"column {at} has" if self.x.ndim == 2 else "they have"
             sentence = (
                 f"The inputs are unscaled: {which} a mean of {rough(means[at])} and a spread of "
