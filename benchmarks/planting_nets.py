@@ -4,6 +4,7 @@ A case is kept only if a plain loop bears its label out on test rows. Nothing he
 """
 
 import pickle
+from collections import deque
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
@@ -13,13 +14,15 @@ import torch
 from torch import nn, optim
 from torch.nn import functional
 
+from pictures import parts
 from runs import WORK
 
 ROWS, TEST_ROWS = 2400, 1200
+UNIT = 500  # the spread of an unscaled target
 FAULTY, HEALTHY = 0.2, 0.05  # a fault costs at least the first share; health at most the second
 SOURCES = {
-    "tune": ["segment", "california_housing", "usps", "wine_quality", "mammography", "adult"],
-    "check": ["dry_bean", "house_sales", "mnist_6k", "phoneme", "concrete", "abalone"],
+    "tune": ["dry_bean", "house_sales", "mnist_6k", "phoneme", "concrete", "abalone", "segment"],
+    "check": ["bike_sharing", "fashion", "sick", "ames_housing", "online_shoppers", "semeion"],
 }
 
 
@@ -31,6 +34,7 @@ class Plan:
     start: str = "usual"
     ending: str = ""
     dropout: float = 0.0
+    normed: bool = False
     loss: str = "usual"
     optimizer: str = "Adam"
     rate: float = 0.003
@@ -56,6 +60,8 @@ PLANTS = [
     ("optimization", "learning-rate-low", 2, {"rate": 1e-5}, {}),
     ("optimization", "learning-rate-low", 1, SGD | {"rate": 2e-4}, SGD),
     ("optimization", "unscaled-inputs", 3, SGD | {"data": "raw"}, SGD),
+    ("optimization", "unscaled-target", 2, {"data": "raw target"}, {}),
+    ("optimization", "depth", 1, {"depth": 24, "width": 16, "normed": True}, {"width": 16}),
     ("optimization", "missing-inputs", 1, {"data": "gaps"}, {}),
     ("optimization", "nan-loss", 1, SURE | {"loss": "log of softmax"}, SURE),
     ("optimization", "valley", 2, STEEP | SGD, STEEP | {"rate": 0.01}),
@@ -68,7 +74,7 @@ PLANTS = [
     ("mismatch", None, 2, {"data": "other unit"}, {}),
     ("leakage", None, 1, {"data": "copies"}, {}),
     ("leakage", None, 1, {"data": "answer"}, {}),
-    ("healthy", None, 4, {}, {}),
+    ("healthy", None, 6, {}, {}),
 ]  # fmt: skip
 
 
@@ -88,15 +94,17 @@ class Case:
 
 def loaded(data, name):
     """Raw inputs; and classes, or a standardised amount."""
-    if (path := data / "images" / f"{name}.npz").exists():
-        arrays = np.load(path)
-        x, y = arrays["x_train"][:, None], arrays["y_train"].astype(int)
+    path = parts(data, name)[0] if name == "fashion" else data / "images" / f"{name}.npz"
+    if path.exists():
+        arrays = {key.removesuffix("_train"): each for key, each in np.load(path).items()}
+        x, y = arrays["x"][:, None], arrays["y"].astype(int)
         x = x.reshape(len(x), 1, 14, 2, 14, 2).mean((3, 5)) if x.shape[2] == 28 else x
     else:
         entry = pd.read_csv(data / "tables" / "index.csv").set_index("name").loc[name]
-        table = pd.read_parquet(data / "tables" / entry.path).drop_duplicates().dropna()
+        table = pd.read_parquet(data / "tables" / entry.path).drop_duplicates()
         y, x = table.pop(entry.target), table.select_dtypes("number")
-        x = x.loc[:, (x.std() > 0) & (x.columns != "id")].to_numpy()
+        x = x.fillna(x.median())
+        x = x.loc[:, (x.std() > 0) & ~x.columns.isin(["id", "Id", "instant"])].to_numpy()
         y = (
             ((y - y.mean()) / y.std()).to_numpy("f4")[:, None]
             if entry.task == "regression"
@@ -111,12 +119,15 @@ def prepared(raw, plan):
     (x, y), random = raw, torch.Generator().manual_seed(0)
     is_table, is_amount = x.ndim == 2, y.is_floating_point()
     needs_classes = plan.ending or plan.loss == "log of softmax"
-    if is_amount if needs_classes else plan.loss == "broadcast" and not is_amount:
+    needs_amounts = plan.loss == "broadcast" or plan.data == "raw target"
+    if is_amount if needs_classes else needs_amounts and not is_amount:
         return None
     if not is_table and (plan.data in ("lopsided", "answer") or plan.depth != 2):
         return None
     if plan.data != "raw":
         x = (x - x.mean(0)) / x.std(0) if is_table else (x - x.mean()) / x.std()
+    if plan.data == "raw target":
+        y = UNIT * (y + 3)
     if plan.data == "gaps":
         x = x.masked_fill(torch.rand(x.shape, generator=random) < 0.002, torch.nan)
     if plan.data == "lopsided":  # scaled, but with one direction far steeper than the others
@@ -142,7 +153,8 @@ def built(plan, x, y):
         layers = [nn.Conv2d(1, 8, 3, 2), getattr(nn, plan.activation)(), nn.Flatten()]
         inputs = nn.Sequential(*layers)(x[:1]).shape[1]
     for sizes in pairwise([inputs, *[plan.width] * (plan.depth - (x.ndim == 4))]):
-        layers += [nn.Linear(*sizes), getattr(nn, plan.activation)(), nn.Dropout(plan.dropout)]
+        layers += [nn.Linear(*sizes), *[nn.BatchNorm1d(plan.width)] * plan.normed]
+        layers += [getattr(nn, plan.activation)(), nn.Dropout(plan.dropout)]
     net = nn.Sequential(
         *layers, nn.Linear(plan.width, outputs), *[nn.Softmax(1)] * bool(plan.ending)
     )
@@ -181,7 +193,8 @@ def test_loss(net, x, y):
     with torch.no_grad():
         output = net.eval()(x)
     if y.is_floating_point():
-        return float((output - y).square().nan_to_num(1e12).clamp(max=1e12).mean())
+        errors = (output - y) / (UNIT if y.mean() > UNIT else 1)
+        return float(errors.square().nan_to_num(1e12).clamp(max=1e12).mean())
     is_softmax = any(isinstance(layer, nn.Softmax) for layer in net.modules())
     chances = (output if is_softmax else output.softmax(1)).nan_to_num().clamp(min=1e-4)
     return float(functional.nll_loss(chances.log(), y))
@@ -190,12 +203,16 @@ def test_loss(net, x, y):
 def measured(raw, plan, decay=False):
     (x, y), test = prepared(raw, plan)
     (net, loss, optimizer), y = built(plan, x, y), targets(plan, y)
+    gradients = deque(maxlen=2)
     for epoch in range(plan.epochs):
         optimizer.param_groups[0]["lr"] = plan.rate * (1 - decay * epoch / plan.epochs)
         for rows in torch.randperm(len(x)).split(plan.batch_size):
             optimizer.zero_grad()
             loss(net(x[rows]), y[rows]).backward()
             optimizer.step()
+            gradients.append(torch.cat([weight.grad.flatten() for weight in net.parameters()]))
+    if plan.data == "lopsided" and plan.optimizer == "SGD" and gradients[0] @ gradients[1] > 0:
+        return 0.0  # it does not bounce, so it is no valley
     return test_loss(net, *test)
 
 
