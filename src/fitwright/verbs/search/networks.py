@@ -28,7 +28,8 @@ from fitwright.verbs.search.request import Request
 FROM_SCRATCH = {"image": "cnn", "audio": "vgg"}
 # With so many small images, a network of their own may beat a pretrained one.
 MANY, SMALL_PIXELS = 8000, 64 * 64
-PILOT_SHARE, PILOT_HANDICAP = 0.06, 1.15  # a short training falls further short than a probe does
+PILOT_SHARE, PILOT_HANDICAP = 0.05, 1.3  # a short training falls further short than a probe does
+RACE_ROWS = 200
 PILOT_ROWS = 600  # on which two backbones are compared
 FEWEST_TO_JUDGE = 20  # held-out rows
 NOTHING_LEFT = 0.03  # of the baseline's loss: not worth fine-tuning for
@@ -39,6 +40,7 @@ class Tournament:
     course: Course
     budget: Budget
     taught: list[Taught] = field(default_factory=list)
+    pilots: list[Taught] = field(default_factory=list)  # too small to be compared with the rest
     notes: list[str] = field(default_factory=list)
     is_interrupted: bool = False
 
@@ -56,8 +58,8 @@ class Tournament:
     @cached_property
     def winner(self) -> Taught:
         """A probe learns from every row, so a rival that held some out must beat it clearly."""
-        best = self.taught[0]
-        for rival in self.taught[1:]:
+        best, *rivals = [each for each in self.taught if each not in self.pilots] or self.taught
+        for rival in rivals:
             old, new = _on_common_rows(best, rival)
             is_guarded = best.name == "probe" and rival.name != "probe"
             doubt = (
@@ -128,9 +130,16 @@ def _choose(tournament: Tournament, start: dict[str, Any]) -> None:
         tournament.run(own, sized, budget.left)
         return
     if len(course.train) >= MANY and np.prod(form.shape[:2]) <= SMALL_PIXELS:
-        seconds = PILOT_SHARE * budget.left
-        pilots = tournament.run("probe", start, seconds), tournament.run(own, sized, seconds)
-        borrowed, fresh = (each.mean() for each in _on_common_rows(*pilots))
+        side = frozen.Frozen.smallest(Borrowed(**start), course, budget).side
+        probe = tournament.run(
+            "probe", start | {"size": side, "examples": RACE_ROWS}, budget.left / 3
+        )
+        # Each is scored on all its own held-out rows: those that they share are too few.
+        borrowed, fresh = (
+            probe.losses.sum(),
+            tournament.run(own, sized, PILOT_SHARE * budget.left).losses.sum(),
+        )
+        tournament.pilots += tournament.taught
         if course.journal.decide("race", lambda: bool(fresh < PILOT_HANDICAP * borrowed)):
             tournament.run(own, sized, budget.left)
             return
