@@ -79,6 +79,20 @@ def test_softmax_applied_twice_is_seen_in_the_graph():
     )
 
 
+class Wave(nn.Module):
+    def forward(self, x):
+        return x.sin()
+
+
+def test_a_poor_minimum_is_left_by_a_fresh_start():
+    x, net = torch.linspace(-1, 1, 200)[:, None], nn.Sequential(nn.Linear(1, 1), Wave())
+    net.load_state_dict({"0.weight": torch.tensor([[7.7]]), "0.bias": torch.zeros(1)})
+    options = {"epochs": 250, "batch_size": 200, "folds": 2}
+    found = diagnosed(net, (x, x.sin() + 0.3 * X[:200, :1]), 0.6, optim.SGD, options, nn.MSELoss())
+    assert (found.verdict, found.findings[0].cause) == ("optimization", "minimum")
+    assert found.findings[0].figures["least_eigenvalue"] > 0
+
+
 class Reader(nn.Module):
     """An ordinary recurrent net: it keeps its state, and picks a probability out by index."""
 
