@@ -7,7 +7,7 @@ from fitwright.core.errors import FitwrightError
 from fitwright.core.version import __version__
 
 if TYPE_CHECKING:
-    from fitwright.api import evaluate, method, methods, predict, show
+    from fitwright.api import evaluate, generate, method, methods, predict, show
     from fitwright.api.arguments import load
     from fitwright.api.diagnosing import diagnose
     from fitwright.api.estimators import FitwrightClassifier, FitwrightRegressor
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fitwright.model.locator import Locator
     from fitwright.model.model import Model
     from fitwright.model.record import Recipe
+    from fitwright.model.text_model import TextModel
     from fitwright.report.report import Report
     from fitwright.verbs.diagnose.subjects.wrappers import Ignoring, NewShares, NewUnits
     from fitwright.verbs.search.search import Interrupted
@@ -33,10 +34,12 @@ __all__ = [
     "NewUnits",
     "Recipe",
     "Report",
+    "TextModel",
     "__version__",
     "diagnose",
     "evaluate",
     "fit",
+    "generate",
     "load",
     "method",
     "methods",
@@ -56,6 +59,7 @@ _HOMES = {
     "NewUnits": "verbs.diagnose.subjects.wrappers",
     "Recipe": "model.record",
     "Report": "report.report",
+    "TextModel": "model.text_model",
     "diagnose": "api.diagnosing",
     "fit": "api.fitting",
     "load": "api.arguments",

@@ -29,9 +29,7 @@ app = typer.Typer(
 
 Data = Annotated[
     Path,
-    Argument(
-        help="A CSV, Parquet, Excel or JSON file; or a folder, zip or .npz of images or sound."
-    ),
+    Argument(help="A CSV, Parquet, Excel, JSON, CoNLL or text file; or a folder, zip or .npz."),
 ]
 ModelFile = Annotated[Path, Argument(help="A model file written by fit.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -70,7 +68,8 @@ def fit(
         list[str] | None, Option(help="The column to predict; repeat for several binary targets.")
     ] = None,
     task: Annotated[
-        str | None, Option(help="classify, regress or locate; inferred unless given.")
+        str | None,
+        Option(help="classify, regress, locate, tag, answer, translate, generate or embed."),
     ] = None,
     method: Annotated[
         list[str] | None,
@@ -247,6 +246,35 @@ def diagnose(
         log.warning("No remedy gives a better model, so %s was not written.", repaired)
     if check and found.is_fault:
         raise typer.Exit(1)
+
+
+@app.command()
+def generate(
+    model: ModelFile,
+    prompt: Annotated[str, Argument(help="The text to go on from, or to translate.")] = "",
+    count: Annotated[int, Option("--count", "-n", help="How many texts to write.")] = 1,
+    seed: Seed = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file.")
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Write new text."""
+    import pyarrow as pa
+
+    from fitwright import api
+    from fitwright.data import writers
+
+    if output:
+        writers.check_format(output)
+        check_output(output, (model,))
+    texts = api.generate(model, prompt, count=count, seed=seed or 0, options=_parse(settings))
+    if output:
+        writers.write_file([pa.record_batch({"text": texts})], output)
+        log.info("Wrote %s.", output)
+    if as_json or not output:
+        print(json.dumps(texts, indent=2) if as_json else printable("\n\n---\n\n".join(texts)))
 
 
 @app.command()

@@ -7,13 +7,14 @@ from typing import Any
 from fitwright.core.options import describe, spelled
 from fitwright.data.source import ReadOptions
 from fitwright.learners.catalogue import METHODS, find
-from fitwright.learners.media.options import Borrowed
+from fitwright.learners.options import Borrowed
+from fitwright.model.tasks.base import Decoding
 from fitwright.report.blocks import Block, Notice, Table
 from fitwright.report.report import Report
 from fitwright.training.options import Machine
 from fitwright.verbs.diagnose.inquiry import DiagnoseOptions, ModuleOptions
 from fitwright.verbs.predict import PredictOptions
-from fitwright.verbs.search.request import FitOptions
+from fitwright.verbs.search.request import FitOptions, TextOptions
 
 
 def catalogue_report(name: str | None = None) -> Report:
@@ -32,7 +33,9 @@ def catalogue_report(name: str | None = None) -> Report:
     blocks = [
         Table("Methods of fit", ("name", "takes", "tasks", "what it does"), rows, "<<<<"),
         _options("Options of fit", describe(FitOptions)),
-        _options("Options of fit for images and sound", describe(Borrowed) + describe(Machine)),
+        _options("Options of fit for networks", describe(Borrowed) + describe(Machine)),
+        _options("Options of fit for text tasks", describe(TextOptions)),
+        _options("Options of fit, predict, evaluate and generate for writing", describe(Decoding)),
         _options("Options of diagnose", describe(DiagnoseOptions)),
         _options("Options of diagnose for your own network", describe(ModuleOptions)),
         _options("Options of predict", describe(PredictOptions)),

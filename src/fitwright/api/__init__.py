@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fitwright.api.arguments import MetricLike, Names, Options, names, opened
+from fitwright.api.arguments import AnyModel, MetricLike, Names, Options, names, opened
 from fitwright.core import options as checked
 from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
@@ -17,16 +17,21 @@ from fitwright.core.method import Choice
 from fitwright.data.media.finding import one_of, parts_of
 from fitwright.data.reading import WithTarget, joined, open_source
 from fitwright.data.source import ReadOptions, Source
+from fitwright.data.text import sources
 from fitwright.learners import catalogue
 from fitwright.model.locator import Locator
-from fitwright.model.model import Model
+from fitwright.model.tasks.base import Decoding
+from fitwright.model.text_model import TextModel
 from fitwright.report.report import Report
 from fitwright.verbs import evaluate as evaluation
+from fitwright.verbs.evaluate_text import evaluate_text
 from fitwright.verbs.predict import PredictOptions, scored_batches
+
+MOST_GENERATED = 1000
 
 
 def predict(
-    model: Model | Locator | PathLike,
+    model: AnyModel | PathLike,
     data: Any,
     *,
     keep: Names | None = None,
@@ -43,11 +48,15 @@ def predict(
 
 
 def predictions(
-    model: Model | Locator | PathLike, data: Any, keep: Names | None, options: Options | None
+    model: AnyModel | PathLike, data: Any, keep: Names | None, options: Options | None
 ) -> tuple[Source, Iterator[pa.RecordBatch]]:
     """What `predict` returns, a batch at a time."""
-    checked.refuse_unknown(options or {}, ReadOptions, PredictOptions)
     model = opened(model)
+    if isinstance(model, TextModel):
+        reading, decoding = _for_text(options)
+        source = model.opened(data, reading)
+        return source, model.batches(source, None if keep is None else names(keep), decoding)
+    checked.refuse_unknown(options or {}, ReadOptions, PredictOptions)
     reading, own = (checked.build(cls, options or {}) for cls in (ReadOptions, PredictOptions))
     if isinstance(model, Locator):
         if keep:
@@ -65,7 +74,7 @@ def predictions(
 
 
 def evaluate(
-    model: Model | Locator | PathLike,
+    model: AnyModel | PathLike,
     data: Any,
     *,
     metric: MetricLike | None = None,
@@ -73,11 +82,18 @@ def evaluate(
     options: Options | None = None,
 ) -> Report:
     """Score a model on labelled rows. The report's `metrics` holds every metric of the task."""
-    checked.refuse_unknown(options or {}, ReadOptions)
     model = opened(model)
+    if isinstance(model, TextModel):
+        if metric or weight:
+            raise FitwrightError(f"The task {model.task} has its own metrics, without weights.")
+        (reading, decoding), parts = _for_text(options), sources.parts_of(data)
+        data = parts.get("test") or parts.get("valid") or data
+        source = sources.open_examples(data, model.task, model.job.sources[0], reading)
+        return evaluate_text(model, source, decoding)
+    checked.refuse_unknown(options or {}, ReadOptions)
     reading = checked.build(ReadOptions, options or {})
-    if parts := parts_of(data, reading, model.task):
-        data = one_of(parts, "test", "valid")
+    if collections := parts_of(data, reading, model.task):
+        data = one_of(collections, "test", "valid")
     if isinstance(model, Locator):
         if metric or weight:
             raise FitwrightError("A detector is scored by average precision, without weights.")
@@ -86,7 +102,30 @@ def evaluate(
     return evaluation.evaluate(model, source, metric, weight)
 
 
-def show(model: Model | Locator | PathLike) -> Report:
+def generate(
+    model: AnyModel | PathLike,
+    prompt: str = "",
+    *,
+    count: int = 1,
+    seed: int = 0,
+    options: Options | None = None,
+) -> list[str]:
+    """So many texts that go on from the prompt or, by a translator, that answer it."""
+    if not isinstance(model := opened(model), TextModel):
+        raise FitwrightError("This model cannot write. Fit with --task generate or translate.")
+    if not 1 <= count <= MOST_GENERATED:
+        raise FitwrightError(f"The count must be from 1 to {MOST_GENERATED:,}, not {count}.")
+    checked.refuse_unknown(options or {}, Decoding)
+    decoding = model.decoding(checked.build(Decoding, options or {}))
+    return model.solver.written(prompt.encode(errors="replace").decode(), count, decoding, seed)
+
+
+def _for_text(options: Options | None) -> tuple[ReadOptions, Decoding]:
+    checked.refuse_unknown(options or {}, ReadOptions, Decoding)
+    return checked.build(ReadOptions, options or {}), checked.build(Decoding, options or {})
+
+
+def show(model: AnyModel | PathLike) -> Report:
     """What a model is, how it was made and how well it did."""
     return opened(model).report()
 

@@ -15,8 +15,10 @@ from fitwright.data.reading import WithTarget
 from fitwright.learners import catalogue  # noqa: F401  (registers the stored forms)
 from fitwright.model.locator import Locator
 from fitwright.model.model import Model
+from fitwright.model.text_model import TextModel
 from fitwright.store import archive
 
+AnyModel: TypeAlias = Model | Locator | TextModel
 Names: TypeAlias = str | Sequence[str]
 MetricLike: TypeAlias = str | Callable[..., Any]
 Options: TypeAlias = Mapping[str, Any]
@@ -35,20 +37,21 @@ def budget_of(seconds: Any) -> Budget:
 
 
 def load(path: PathLike) -> Model | Any:
-    """Open a model file: a `Model`, or a `Locator`. No code from the file is run."""
+    """Open a model file: a `Model`, a `Locator` or a `TextModel`. No code from the file is run."""
     model = archive.read(path)
     with archive.refusing_damage(path):
-        if not isinstance(model, Model | Locator):
+        if not isinstance(model, AnyModel):
             raise TypeError("it holds no model")
-        if isinstance(model, Model):  # parts that do not fit fail here
+        # Parts that do not fit fail here. A network takes seconds to build, and waits for its use.
+        if isinstance(model, Model) and (model.schema.medium or not model.record.network):
             model.added(model.outputs(model.schema.blank_row()))
     return model
 
 
-def opened(model: Model | Locator | PathLike) -> Model | Locator:
+def opened(model: AnyModel | PathLike) -> AnyModel:
     if isinstance(model, str | os.PathLike):
         return load(Path(model))
-    if not isinstance(model, Model | Locator):
+    if not isinstance(model, AnyModel):
         raise FitwrightError(
             f"Expected a Fitwright model or its path, not a {type(model).__name__}."
         )

@@ -5,7 +5,15 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from fitwright.api.arguments import MetricLike, Options, budget_of, name, opened, with_target
+from fitwright.api.arguments import (
+    AnyModel,
+    MetricLike,
+    Options,
+    budget_of,
+    name,
+    opened,
+    with_target,
+)
 from fitwright.api.cases import Brief, Setup, affordable_rows, title_of
 from fitwright.api.insiders import for_a_model
 from fitwright.core import options as checked
@@ -16,7 +24,7 @@ from fitwright.core.progress import log
 from fitwright.data.source import ReadOptions
 from fitwright.model.findings import Diagnosis
 from fitwright.model.locator import Locator
-from fitwright.model.model import Model
+from fitwright.model.text_model import TextModel
 from fitwright.training.options import Machine
 from fitwright.verbs.diagnose.inquiry import DiagnoseOptions, Inquiry, ModuleOptions
 from fitwright.verbs.diagnose.lab import laboratory
@@ -74,10 +82,15 @@ def diagnose(
     brief = Brief(
         data, test, Request(target, None, metric, *roles, (), int(seed or 0)), options, budget
     )
-    own = opened(model) if isinstance(model, Model | Locator | str | os.PathLike) else None
+    own = opened(model) if isinstance(model, AnyModel | str | os.PathLike) else None
     if isinstance(own, Locator):
         raise FitwrightError("A detector cannot be diagnosed. `evaluate` draws its worst images.")
-    if own and own.schema.medium:
+    if isinstance(own, TextModel):
+        require_nets()
+        from fitwright.api.sequences import diagnose_text_model
+
+        return diagnose_text_model(own, brief)
+    if own and own.record.network:
         require_nets()
         from fitwright.api.networks import diagnose_network
 

@@ -9,8 +9,10 @@ from fitwright.api.cases import Inputs, read_test, unscored
 from fitwright.api.watch import Watch, concluded
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.budget import Budget
+from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.extras import require_nets
 from fitwright.core.method import Choice
+from fitwright.core.options import changed
 from fitwright.data.reading import WithTarget, open_source
 from fitwright.data.schema import Features
 from fitwright.model.model import Model
@@ -18,8 +20,9 @@ from fitwright.model.record import Recipe
 from fitwright.training.options import predicting_on
 from fitwright.verbs import evaluate as evaluation
 from fitwright.verbs.search.problem import Problem, pose
-from fitwright.verbs.search.request import Request
+from fitwright.verbs.search.request import TEXT_TASKS, Request
 from fitwright.verbs.search.search import search
+from fitwright.verbs.search.text_problem import pose_text, task_of
 
 SECONDS_PER_TEST_ROW = 2e-5
 
@@ -46,8 +49,10 @@ def fit(
     Args:
         data: A path, a pandas, Polars or Arrow table, a list of dicts, an array, or `(X, y)`.
             For images and recordings: a folder, a zip, an .npz, or a table that names files.
+            For text tasks also: CoNLL, SQuAD's JSON, plain text, or a list of strings.
         target: A column's name, the names of several binary columns, or the values themselves.
-        task: "classify", "regress" or "locate"; inferred from the data unless given.
+        task: "classify", "regress", "locate", "tag", "answer", "translate", "generate" or "embed";
+            inferred from the data where it can be.
         method: One or more names or `method(...)` results, or a model's `recipe`.
         time: Seconds of wall-clock time. A recipe takes as long as it needs.
         metric: A metric's name, or a function `f(y_true, y_pred)`.
@@ -61,7 +66,7 @@ def fit(
         options: Settings of the reader, the fit and the methods; see `methods()`.
 
     Returns:
-        A `Model`, or a `Locator` for the task "locate".
+        A `Model`; a `Locator` for the task "locate"; or a `TextModel` for the tasks on text.
 
     Raises:
         FitwrightError: On a mistake in the data or the arguments.
@@ -73,6 +78,15 @@ def fit(
     roles = name(group), name(order), name(weight)
     request = Request(target, task, metric, *roles, names(drop), int(seed))
     request = request.using(method, options or {})
+    if text_task := task_of(data, request):
+        posed = pose_text(text_task, data, valid, test, request, budget.seconds)
+        require_nets()
+        from fitwright.api.sequences import fit_text_model
+
+        with predicting_on(request.machine.device):
+            return fit_text_model(posed, data, valid, budget)
+    if unused := changed(request.text) | changed(request.decoding):
+        raise FitwrightError(f"{listing(unused)} is only for the tasks {listing(TEXT_TASKS)}.")
     inputs = Inputs.of(data, valid, test, request)
     if inputs.has_boxes:
         require_nets()
@@ -83,7 +97,7 @@ def fit(
     problem = pose(inputs.train, inputs.valid, request, budget.seconds)
     # The test rows are read before the search, so that a mistake there cannot cost a model.
     test = WithTarget.if_pair(inputs.test, problem.target.names)
-    if problem.schema.medium:
+    if problem.schema.medium or problem.request.reads_text:
         from fitwright.api.networks import fit_network
 
         with predicting_on(request.machine.device):

@@ -35,6 +35,61 @@ def in_python(choice: Choice) -> str:
 
 
 @dataclass(frozen=True)
+class Spelling:
+    """The arguments of `fit` as a command if everything is a file, and else as Python."""
+
+    data: Any
+    given: Any = "MODEL.fw"
+
+    @staticmethod
+    def stated(**arguments: Any) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in arguments.items()
+            if value is not None and not (isinstance(value, tuple | dict) and not value)
+        }
+
+    def of(self, arguments: dict[str, Any]) -> str:
+        has_files = _is_path(self.data) and _is_path(self.given)
+        return self._command(arguments) if has_files else self._call(arguments)
+
+    def _command(self, arguments: dict[str, Any]) -> str:
+        words = ["fitwright", "fit", os.fspath(self.data), *self._flags(arguments)]
+        return shlex.join([*words, "-o", "repaired.fw"])
+
+    def _flags(self, arguments: dict[str, Any]) -> Iterator[str]:
+        options = dict(arguments.pop("options", {}))
+        for name, value in arguments.items():
+            if name == "method" and not isinstance(value, tuple):
+                yield from ("--recipe", os.fspath(self.given))
+            elif name == "method":
+                for choice in value:
+                    yield from ("--method", choice.name)
+                    options |= choice.options
+            elif name == "valid":
+                yield from ("--valid", os.fspath(value) if _is_path(value) else "VALID")
+            elif not callable(value):
+                for each in value if isinstance(value, tuple) else [value]:
+                    yield from (f"--{name}", str(each))
+        for name, value in options.items():
+            yield from ("--set", f"{name}={as_setting(value)}")
+
+    def _call(self, arguments: dict[str, Any]) -> str:
+        def spell(name: str, value: Any) -> str:
+            if name == "method" and not isinstance(value, tuple):
+                return "model.recipe"
+            if name == "valid" or callable(value):
+                return name
+            if not isinstance(value, tuple):
+                return repr(value)
+            items = ", ".join(map(in_python if name == "method" else repr, value))
+            return items if len(value) == 1 else f"[{items}]"
+
+        pairs = (f"{name}={spell(name, value)}" for name, value in arguments.items())
+        return f"fw.fit(data, {', '.join(pairs)})"
+
+
+@dataclass(frozen=True)
 class ModelMaker:
     """`data`, `given` and `valid` are as the user gave them: paths or objects."""
 
@@ -49,8 +104,7 @@ class ModelMaker:
     def code(self, subject: Makeable) -> str:
         has_files = all(_is_path(each) for each in (self.data, self.given))
         if subject.factors is None:
-            arguments = self._arguments(subject)
-            return self._command(arguments) if has_files else self._call(arguments)
+            return Spelling(self.data, self.given).of(self._arguments(subject))
         if not has_files:
             return "fw.diagnose(model, data, test=test).repaired"
         files = shlex.join(map(os.fspath, (self.given, self.data)))
@@ -92,11 +146,7 @@ class ModelMaker:
             "seed": request.seed or None,
             "options": options,
         }
-        return {
-            name: value
-            for name, value in arguments.items()
-            if value is not None and not (isinstance(value, tuple | dict) and not value)
-        }
+        return Spelling.stated(**arguments)
 
     @cached_property
     def _stated_kinds(self) -> dict[str, Any]:
@@ -114,41 +164,6 @@ class ModelMaker:
         return {
             n: kind for n, kind in self.problem.request.options.kinds.items() if inferred(n) != kind
         }
-
-    def _command(self, arguments: dict[str, Any]) -> str:
-        words = ["fitwright", "fit", os.fspath(self.data), *self._flags(arguments)]
-        return shlex.join([*words, "-o", "repaired.fw"])
-
-    def _flags(self, arguments: dict[str, Any]) -> Iterator[str]:
-        options = dict(arguments.pop("options", {}))
-        for name, value in arguments.items():
-            if name == "method" and not isinstance(value, tuple):
-                yield from ("--recipe", os.fspath(self.given))
-            elif name == "method":
-                for choice in value:
-                    yield from ("--method", choice.name)
-                    options |= choice.options
-            elif name == "valid":
-                yield from ("--valid", os.fspath(value) if _is_path(value) else "VALID")
-            elif not callable(value):
-                for each in value if isinstance(value, tuple) else [value]:
-                    yield from (f"--{name}", str(each))
-        for name, value in options.items():
-            yield from ("--set", f"{name}={as_setting(value)}")
-
-    def _call(self, arguments: dict[str, Any]) -> str:
-        def spell(name: str, value: Any) -> str:
-            if name == "method" and not isinstance(value, tuple):
-                return "model.recipe"
-            if name == "valid" or callable(value):
-                return name
-            if not isinstance(value, tuple):
-                return repr(value)
-            items = ", ".join(map(in_python if name == "method" else repr, value))
-            return items if len(value) == 1 else f"[{items}]"
-
-        pairs = (f"{name}={spell(name, value)}" for name, value in arguments.items())
-        return f"fw.fit(data, {', '.join(pairs)})"
 
 
 def _is_path(value: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.budget import Budget
-from fitwright.learners.media.course import Taught
+from fitwright.learners.course import Taught
 from fitwright.learners.tables.lesson import Lesson
 from fitwright.model.diagnosis import Conclusion
 from fitwright.model.model import Model
@@ -22,7 +22,7 @@ from fitwright.verbs.diagnose.subject import Rivals, Swaps
 from fitwright.verbs.diagnose.subjects.own_network import OwnNetwork
 from fitwright.verbs.diagnose.subjects.recipe import Maker
 
-FEWEST_TESTED, TESTED_AT_ONCE = 100, 64
+FEWEST_TESTED = 100
 TRIALS = 7  # variants to make room for
 MUCH_LEFT = 0.5  # of the baseline's loss
 FAIR = 0.6  # the share of the model's time that each of them needs
@@ -41,15 +41,14 @@ class Examination:
     def tested(self) -> tuple[Rows, Matrix]:
         """As many test rows as there is time for, with the model's predictions."""
         order = np.random.default_rng(self.case.seed).permutation(self.case.test)
-        parts, pace = [np.empty((0, self.case.y.shape[1]))], Budget(np.inf)
-        for start in range(0, len(order), TESTED_AT_ONCE):
-            if start >= FEWEST_TESTED and self.budget.left < pace.spent * TESTED_AT_ONCE / start:
-                break
+        parts, pace, done = [np.empty((0, self.case.y.shape[1]))], Budget(np.inf), 0
+        count = FEWEST_TESTED
+        while count > 0 and done < len(order):
             parts.append(
-                self.model.outputs(
-                    self.lesson.sample.features.take(order[start : start + TESTED_AT_ONCE])
-                )
+                self.model.outputs(self.lesson.sample.features.take(order[done : done + count]))
             )
+            done += len(parts[-1])
+            count = int(min(2 * done, self.budget.left / pace.spent * done))
         predicted = np.vstack(parts)
         ranks = np.argsort(rows := order[: len(predicted)])
         return rows[ranks], predicted[ranks]
@@ -74,11 +73,19 @@ class Examination:
             later_rows=0,
             shared=shared,
         )
-        case = replace(described(self.case, course.media), test=tested, folds=course.folds)
+        case = replace(described(self.case), test=tested, folds=course.folds)
         seconds = budget.left / TRIALS
         is_affordable = winner.name == "probe" or seconds >= FAIR * winner.seconds
         subject = OwnNetwork(
-            case, course, maker, winner.name, winner.options, seconds, is_affordable
+            case=case,
+            course=course,
+            maker=maker,
+            name=winner.name,
+            options=winner.options,
+            rate=winner.rate,
+            seconds=seconds,
+            is_affordable=is_affordable,
+            kind=course.kind,
         )
         fits = subject.fit_of(winner)
 
@@ -97,10 +104,11 @@ class Examination:
             if winner.name == "probe":  # its features are known, so another penalty takes no time
                 others += subject.variants("richer")
             lab.remember(subject, fits)
-            reservation = _untried_training(taught) if is_affordable else _too_little_time(winner)
-            suspect = Suspect(
-                subject, subject, Rivals(others), False, deployed, Stall(subject, reservation)
+            reservation = (
+                _untried_training(taught) if is_affordable else too_little_time(winner.seconds)
             )
+            stall = Stall(subject, reservation, has_split_checked=course.kind == "text")
+            suspect = Suspect(subject, subject, Rivals(others), False, deployed, stall)
             return inquiry.ask_about_the_model(lab, suspect)
 
 
@@ -115,8 +123,8 @@ def _untried_training(taught: Sequence[Taught]) -> str:
     )
 
 
-def _too_little_time(taught: Taught) -> str:
-    seconds = 10 * round(1 + 1.2 * TRIALS * taught.seconds / 10)
+def too_little_time(training: float) -> str:
+    seconds = 10 * round(1 + 1.2 * TRIALS * training / 10)
     return (
         "No fault shows in how it trained, but other settings had no time for a fair trial. "
         f"`fitwright diagnose` with --time {seconds} would give them one."

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from fitwright.data.source import Sheet
 from fitwright.learners.tables.run import Run
 from fitwright.model.diagnosis import Conclusion
 from fitwright.model.model import Model, Predictor
+from fitwright.model.text_model import TextModel
 from fitwright.verbs.diagnose import giveaways
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.inquiry import Inquiry, Suspect
@@ -32,6 +33,7 @@ from fitwright.verbs.search.assembly import Found
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.search import Interrupted
 
+M = TypeVar("M", Model, TextModel)
 PROBE_ROWS = 4000
 FEWEST_HELD_OUT, MOST_HELD_OUT_CELLS = 1500, 50_000
 # Shares of the budget: to read a search's fits, to check test rows, to try a named method's rivals.
@@ -49,7 +51,7 @@ def without_restatements(
     return problem.recast(dict.fromkeys(found.columns, "leak"))
 
 
-def concluded(model: Model, diagnose: Callable[[], Conclusion | None], budget: Budget) -> Model:
+def concluded(model: M, diagnose: Callable[[], Conclusion | None], budget: Budget) -> M:
     record = model.record
     try:
         record = replace(record, conclusion=diagnose())

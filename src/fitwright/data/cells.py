@@ -43,3 +43,8 @@ def as_text(cells: pa.Array) -> pa.Array:
         return cells.cast(pa.string())
     except pa.ArrowException:  # lists, structs and raw bytes
         return pa.array([None if value is None else str(value) for value in cells.to_pylist()])
+
+
+def as_strings(cells: pa.Array) -> pa.Array:
+    """Of one type whatever the source, and with an empty string for a gap."""
+    return as_text(cells).cast(pa.large_string()).fill_null("")

@@ -113,7 +113,7 @@ def infer_schema(
 
     columns = tuple(column(name) for name in sheet.cells.schema.names if name not in targets)
     schema = Schema(columns, sheet.source.options.missing)
-    if not (schema.number_owners or schema.categories or schema.texts or schema.medium):
+    if not (schema.number_owners or schema.categories or schema.passages or schema.medium):
         unused = "; ".join(f"{quoted(column.name)} is {column.kind}" for column in columns[:8])
         raise FitwrightError(
             f"{sheet.source.name} has no column to learn from besides the target. {unused}. "

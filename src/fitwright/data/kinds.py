@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fitwright.core.arrays import Array
+from fitwright.core.scripts import UNSPACED
 from fitwright.data import dates, words
 from fitwright.data.cells import as_text, decoded, gap_words
 from fitwright.data.levels import factorize
@@ -114,7 +115,7 @@ def _category_or_text(name: str, cells: pa.Array, stated: bool) -> Column:
         text = as_text(cells).drop_null()
         different = pc.unique(text)
         sample = different[:: 1 + len(different) // 500].to_pylist()
-        length = np.mean([_phrase_length(value) for value in sample] or [0])
+        length = np.mean([phrase_length(value) for value in sample] or [0])
         if len(different) > max(20, len(text) / 2) and length >= 2:
             terms = words.common_terms(different)
             return Column(name, "text" if terms else "identifier", terms=terms)
@@ -125,11 +126,11 @@ def _category_or_text(name: str, cells: pa.Array, stated: bool) -> Column:
         return Column(name, "constant")
     commonest = np.argsort(-np.bincount(of_cell), kind="stable")[:MOST_LEVELS]
     kept = tuple(levels[place] for place in commonest)
-    phrases = len(kept) > 50 and np.mean([_phrase_length(level) for level in kept[:500]]) >= 2
+    phrases = len(kept) > 50 and np.mean([phrase_length(level) for level in kept[:500]]) >= 2
     terms = words.common_terms(pa.array(kept)) if phrases else ()
     return Column(name, "category", kept, terms)
 
 
-def _phrase_length(text: str) -> float:
+def phrase_length(text: str) -> float:
     """Words by the spaces between them; in scripts without spaces, two characters make one."""
-    return max(len(text.split()), len(re.findall(f"[{words.UNSPACED}]", text)) / 2)
+    return max(len(text.split()), len(re.findall(f"[{UNSPACED}]", text)) / 2)

@@ -37,6 +37,16 @@ def open_source(data: Any, options: ReadOptions, name: str = "the data") -> Sour
     return Source(name, iter([cells]), options, in_memory=True, positional=positional, shelf=shelf)
 
 
+def are_strings(data: Any) -> bool:
+    """Whether it is a list, an array or a series of them, perhaps with gaps."""
+    is_flat = isinstance(data, list | tuple) or getattr(data, "ndim", 0) == 1
+    return (
+        is_flat
+        and any(isinstance(x, str) for x in data)
+        and all(isinstance(x, str | float | None) for x in data)
+    )
+
+
 def as_images(data: Any) -> Any:
     """Where images are expected, a matrix is one grey image and no table."""
     return data[None, ..., None] if isinstance(data, np.ndarray) and data.ndim == 2 else data
@@ -68,7 +78,8 @@ class WithTarget:
         return cells.rename_columns(list(self.names or ())) if fits else cells
 
     def source(self, options: ReadOptions, name: str) -> Source:
-        source = open_source(self.inputs, options, name)
+        is_texts = are_strings(self.inputs) and not collection_of(self.inputs, options, name)
+        source = open_source({"text": self.inputs} if is_texts else self.inputs, options, name)
         inputs, target = joined(list(source.batches)), self.target_cells
         if len(inputs) != len(target):
             raise FitwrightError(

@@ -12,6 +12,7 @@ from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.stored import stored
 from fitwright.data import dates, levels, words
+from fitwright.data.cells import as_strings
 from fitwright.data.media.collection import LABEL
 from fitwright.data.media.decoded import Form, Media, decode
 from fitwright.data.numbers import POINT, read_numbers
@@ -29,6 +30,7 @@ class Features:
     codes: Matrix  # int32, one column for each category
     texts: tuple[Any, ...]  # a sparse row-by-term matrix for each text
     media: Media | None = None
+    strings: tuple[pa.Array, ...] = ()  # the cells of each column of the kind "text"
     # Encoders leave their output here, so that models which share one run it once.
     encoded: dict[object, Matrix] = field(default_factory=dict)
 
@@ -38,7 +40,10 @@ class Features:
     def take(self, rows: Rows | slice) -> "Features":
         texts = tuple(text[rows] for text in self.texts)
         media = None if self.media is None else self.media.take(rows)
-        return Features(self.numbers[rows], self.codes[rows], texts, media)
+        strings = (
+            each[rows] if isinstance(rows, slice) else each.take(rows) for each in self.strings
+        )
+        return Features(self.numbers[rows], self.codes[rows], texts, media, tuple(strings))
 
     @property
     def is_readable(self) -> Array:
@@ -55,6 +60,7 @@ class Features:
             np.vstack([part.codes for part in parts]),
             tuple(vstack(pieces, format="csr") for pieces in texts),
             Media.join(media) if media else None,
+            tuple(map(pa.concat_arrays, zip(*(part.strings for part in parts), strict=True))),
         )
 
 
@@ -110,6 +116,11 @@ class Schema:
         return [column for column in self.inputs if column.terms]
 
     @cached_property
+    def passages(self) -> list[Column]:
+        """Free text, as opposed to categories whose levels are phrases."""
+        return [column for column in self.inputs if column.kind == "text"]
+
+    @cached_property
     def medium(self) -> Column | None:
         """The column of images or recordings."""
         return next((column for column in self.inputs if column.form), None)
@@ -157,7 +168,8 @@ class Schema:
         if media is None and self.medium and self.medium.form:
             items = cells(found[self.medium.name]).to_pylist()
             media = decode(self.medium.form, sheet.source.shelf, items)
-        return Features(numbers, codes, tuple(texts), media)
+        strings = tuple(as_strings(cells(found[column.name])) for column in self.passages)
+        return Features(numbers, codes, tuple(texts), media, strings)
 
     def _locate(self, sheet: Sheet) -> dict[str, str]:
         names = sheet.cells.schema.names
@@ -189,15 +201,18 @@ class Schema:
             np.full((1, len(self.categories)), levels.UNSEEN, np.int32),
             tuple(words.read_terms(nothing, text.term_book) for text in self.texts),
             Media.blank(self.medium.form) if self.medium and self.medium.form else None,
+            (as_strings(nothing),) * len(self.passages),
         )
 
     def mixed(self, rows: Features, donors: Features, columns: Sequence[Column]) -> Features:
         """`rows`, but with the values that `donors` have in `columns`."""
         chosen = set(columns)
         texts = zip(self.texts, donors.texts, rows.texts, strict=True)
+        strings = zip(self.passages, donors.strings, rows.strings, strict=True)
         return Features(
             np.where([c in chosen for c in self.number_owners], donors.numbers, rows.numbers),
             np.where([c in chosen for c in self.categories], donors.codes, rows.codes),
             tuple(theirs if column in chosen else ours for column, theirs, ours in texts),
             (donors if self.medium in chosen else rows).media,
+            tuple(theirs if column in chosen else ours for column, theirs, ours in strings),
         )

@@ -139,6 +139,8 @@ def identical_rows(features: Features) -> Array:
 
 def _columns(features: Features, random: np.random.Generator) -> list[Array]:
     sketches = [text @ random.random(text.shape[1]) for text in features.texts]
+    if not sketches:  # texts that have no word in common
+        sketches = [each.dictionary_encode().indices.to_numpy() for each in features.strings]
     return [*features.numbers.T, *features.codes.T, *sketches]
 
 

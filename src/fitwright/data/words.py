@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fitwright.core.scripts import UNSPACED
 from fitwright.data.cells import distinct
 
-# Scripts written without spaces (Thai, kana, Han) count each character as a word.
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 # \w leaves out the vowel signs of Indic scripts.
 _WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0900-\u0dff])+")
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)

@@ -1,6 +1,7 @@
 """Loading a pretrained network within a budget, and choosing one that this machine can afford."""
 
 import time
+from contextlib import AbstractContextManager
 from functools import cache
 
 import torch
@@ -27,12 +28,16 @@ _LOADING = 2  # seconds
 _EFFICIENCY = 0.55  # of a whole network, against one matrix product
 
 
-def loaded(name: str, hardware: Hardware, sound: tuple[int, int] | None = None) -> Backbone:
+def fetching(checkpoint: checkpoints.Checkpoint) -> AbstractContextManager[None]:
     """The clock stands still during a download, which happens once and says nothing of the data."""
-    checkpoint = checkpoints.find(name)
     if not (is_here := checkpoint.is_here):
         log.info("Fetching %s. That does not count against the time.", checkpoint.name)
-    with clock_stopped(not is_here), hardware.own_randomness(0):
+    return clock_stopped(not is_here)
+
+
+def loaded(name: str, hardware: Hardware, sound: tuple[int, int] | None = None) -> Backbone:
+    checkpoint = checkpoints.find(name)
+    with fetching(checkpoint), hardware.own_randomness(0):
         backbone = pretrained.loaded(checkpoint, sound)
     placed(backbone.body, hardware)
     return backbone

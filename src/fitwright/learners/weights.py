@@ -29,14 +29,18 @@ def placed(net: N, hardware: Hardware) -> N:
     return net
 
 
-def filled(build: Callable[[], N], weights: Mapping[str, Array]) -> N:
+def filled(
+    build: Callable[[], N],
+    weights: Mapping[str, Array],
+    load: Callable[[nn.Module, dict[str, torch.Tensor]], None] = pretrained.load_lasting,
+) -> N:
     hardware = Hardware.of()
     try:
         with hardware.own_randomness(0):
             net = build()
-            pretrained.load_lasting(
-                net, {name: torch.tensor(each) for name, each in weights.items()}
-            )
+            load(net, {name: torch.tensor(each) for name, each in weights.items()})
+    except FitwrightError:
+        raise
     except (RuntimeError, KeyError, TypeError, ValueError) as error:
         raise FitwrightError(
             "The model's weights do not fit its network: the file is damaged, or was written with "

@@ -1,22 +1,24 @@
-"""The worst mistakes as pictures. They go into a report, and never into a model file."""
+"""The worst mistakes as pictures or texts. They go into a report, and never into a model file."""
 
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix, Rows
-from fitwright.data.media.decoded import Media
 from fitwright.data.media.scenes import Scenes
+from fitwright.data.schema import Features
 from fitwright.data.target import Quantity, Target
 from fitwright.metrics.detection import Found, Matches
 from fitwright.metrics.losses import Loss
-from fitwright.report.blocks import Box, Gallery, Photo, figure
+from fitwright.report.blocks import Box, Gallery, Photo, Table, figure
 
 SHOWN, SCENES_SHOWN = 24, 3  # of the latter, as many good ones as bad
 THUMBNAIL, SCENE = 160, 480
 _WARNING = "This page holds these {noun}, so take care whom you pass it to."
+QUOTING, QUOTED = _WARNING.format(noun="texts"), 300  # characters
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,13 @@ class Suspects:
 
     rows: Rows  # of those that were last given
     losses: Array
-    photos: list[Photo]
+    exhibits: list[Any]  # photos, or a text with what went wrong
     noun: str
 
     @staticmethod
     def of(
         target: Target,
-        media: Media,
+        features: Features,
         y: Matrix,
         predicted: Matrix,
         earlier: "Suspects | None" = None,
@@ -43,24 +45,31 @@ class Suspects:
             )
             losses = losses * (decided != y).any(axis=1)
         rows = np.argsort(-losses, kind="stable")[: min(SHOWN, np.count_nonzero(losses))]
-        photos = [
-            Photo(
-                *_encoded(picture, THUMBNAIL),
-                str(media.names[row]),
-                _told(target, y[[row]], predicted[[row]]),
-            )
-            for row, picture in zip(rows, media.pictures(rows), strict=True)
-        ]
+        told = [_told(target, y[[row]], predicted[[row]]) for row in rows]
+        exhibits: list[Any]
+        if (media := features.media) is None:
+            texts = (" | ".join(each[row].as_py() for each in features.strings) for row in rows)
+            noun, exhibits = "texts", list(zip(map(shortened, texts), told, strict=True))
+        else:
+            noun = "images" if media.form.kind == "image" else "spectrograms"
+            pictures = zip(media.pictures(rows), media.names[rows], told, strict=True)
+            exhibits = [Photo(*_encoded(x, THUMBNAIL), str(name), t) for x, name, t in pictures]
         losses = np.append(losses[rows], earlier.losses if earlier else ())
-        photos += earlier.photos if earlier else ()
+        exhibits += earlier.exhibits if earlier else ()
         worst = np.argsort(-losses, kind="stable")[:SHOWN]
-        noun = "images" if media.form.kind == "image" else "spectrograms"
-        return Suspects(rows, losses[worst], [photos[place] for place in worst], noun)
+        return Suspects(rows, losses[worst], [exhibits[place] for place in worst], noun)
 
     @property
-    def gallery(self) -> Gallery | None:
+    def gallery(self) -> Gallery | Table | None:
+        title = "Worst mistakes"
         caption = f"A confident mistake is often a wrong label. {_WARNING.format(noun=self.noun)}"
-        return Gallery("Worst mistakes", self.photos, caption) if self.photos else None
+        if self.exhibits and self.noun == "texts":
+            return Table(title, ("text", "mistake"), self.exhibits, "<<", caption, page_only=True)
+        return Gallery(title, self.exhibits, caption) if self.exhibits else None
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= QUOTED else text[:QUOTED] + "..."
 
 
 def drawn_scenes(

@@ -19,11 +19,12 @@ from fitwright.data.reading import as_images, open_source
 from fitwright.data.schema import Features, Schema
 from fitwright.data.source import ReadOptions, Source
 from fitwright.data.target import Classes, Quantity, Target
+from fitwright.data.text.sources import as_table
 from fitwright.model.calibration import Calibration
 from fitwright.model.decision import Decision
 from fitwright.model.intervals import Intervals
 from fitwright.model.record import Entry, Recipe, Record
-from fitwright.report.blocks import Gallery
+from fitwright.report.blocks import Block
 from fitwright.store import archive
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Model:
     decision: Decision | None = field(repr=False)
     intervals: Intervals | None = field(repr=False)
     record: Record = field(repr=False)
-    gallery: Gallery | None = field(default=None, repr=False, metadata=TRANSIENT)
+    gallery: Block | None = field(default=None, repr=False, metadata=TRANSIENT)
 
     def predict(self, rows: Any) -> Array:
         """An amount or a label for each row; for several targets, a column for each.
@@ -118,6 +119,8 @@ class Model:
         return pa.table({"row": held.rows, "fold": held.folds} | self.added(held.predicted))
 
     def opened(self, rows: Any, options: ReadOptions) -> Source:
+        if len(self.schema.inputs) == 1 and self.schema.passages:
+            rows = as_table(rows, self.schema.inputs[0].name)
         return open_source(as_images(rows) if self.schema.medium else rows, options)
 
     def outputs(self, features: Features) -> Matrix:
@@ -131,7 +134,7 @@ class Model:
             if len(readable := np.flatnonzero(features.is_readable)):
                 outputs[readable] = self.calibration(self.predictor(features.take(readable)))
             return outputs
-        if len(features) < FEWEST_SHARED_ROWS:
+        if len(features) < FEWEST_SHARED_ROWS or self.record.network:
             return of(slice(None))
         size = math.ceil(len(features) / cores() / math.ceil(len(features) / cores() / CHUNK_ROWS))
         chunks = (slice(at, at + size) for at in range(0, len(features), size))

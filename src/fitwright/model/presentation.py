@@ -10,6 +10,7 @@ from fitwright.data.target import Classes, Target
 from fitwright.metrics.scores import Score
 from fitwright.model.assessment import Assessment
 from fitwright.model.record import NetworkRecord, Recipe
+from fitwright.model.tasks.base import TextAssessment
 from fitwright.report.blocks import Block, Chart, Confusion, Curve, Facts, Table, figure
 
 MOST_CLASSES_DRAWN = 30
@@ -20,8 +21,9 @@ def with_error(score: Score) -> str:
     return f"{figure(score.value)} ± {figure(error, 2)}"
 
 
-def assessment_data(assessment: Assessment) -> dict[str, Any]:
-    coverage = {} if assessment.coverage is None else {"coverage": assessment.coverage}
+def assessment_data(assessment: Assessment | TextAssessment) -> dict[str, Any]:
+    inside = getattr(assessment, "coverage", None)
+    coverage = {} if inside is None else {"coverage": inside}
     return {
         "rows": assessment.rows,
         "metric": assessment.metric,
@@ -31,10 +33,10 @@ def assessment_data(assessment: Assessment) -> dict[str, Any]:
     } | coverage
 
 
-def scores_block(title: str, assessment: Assessment) -> Facts:
+def scores_block(title: str, assessment: Assessment | TextAssessment) -> Facts:
     pairs = [(name, figure(value)) for name, value in assessment.metrics.items()]
     pairs[0] = (assessment.metric, with_error(assessment.score))
-    if assessment.coverage is not None:
+    if isinstance(assessment, Assessment) and assessment.coverage is not None:
         pairs.append(("inside interval", f"{assessment.coverage:.1%}"))
     return Facts(title, pairs)
 
@@ -76,11 +78,13 @@ def recipe_block(recipe: Recipe) -> Table:
 
 
 def network_facts(network: NetworkRecord, recipe: Recipe) -> Iterator[tuple[str, str]]:
-    step = recipe.steps[0]
+    step = recipe.steps[-1]
     origin = f"on {step.options['backbone']}" if "backbone" in step.options else "from scratch"
     weights = sum(layer.parameters for layer in network.layers)
     yield "network", f"{step.method} {origin}, with {weights:,} parameters"
     yield "input", network.input
+    if network.reference:
+        yield "needs", f"{network.reference}, which is fetched when first used; the file lacks it"
     training = f"on {network.hardware}"
     if network.curve:
         training = (
@@ -91,7 +95,7 @@ def network_facts(network: NetworkRecord, recipe: Recipe) -> Iterator[tuple[str,
     if network.shown_rows:
         yield (
             "fit's report holds",
-            f"pictures of the rows {', '.join(map(str, network.shown_rows))}",
+            f"the examples in rows {', '.join(map(str, network.shown_rows))}",
         )
 
 
@@ -112,4 +116,5 @@ def network_blocks(network: NetworkRecord, held_out: str) -> Iterator[Block]:
         )
         for number, layer in enumerate(network.layers, 1)
     ]
-    yield Table("Layers", ("", "layer", "made of", "output", "parameters"), rows, "><<<>")
+    if rows:
+        yield Table("Layers", ("", "layer", "made of", "output", "parameters"), rows, "><<<>")

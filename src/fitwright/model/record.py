@@ -79,7 +79,8 @@ class NetworkRecord:
     kept_epoch: float = 0.0
     loading_share: float = 0.0  # of the steps' time
     examples_a_second: float = 0.0
-    shown_rows: tuple[int, ...] = ()  # whose pictures the fit's report has
+    shown_rows: tuple[int, ...] = ()  # whose pictures or texts the fit's report has
+    reference: str = ""  # a checkpoint that the file only names
 
 
 @stored("record")

@@ -1,11 +1,14 @@
 """Any network as a list of layers, for people to read and to freeze."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from torch import Tensor, nn
+
+from fitwright.core.errors import FitwrightError, quoted
 
 LARGE = 0.45  # a module with this share of all weights is opened up
 MOST_TOLD = 7
@@ -49,6 +52,28 @@ def layers_of(net: nn.Module) -> dict[str, nn.Module]:
             yield name, module
 
     return dict(opened("", net))
+
+
+def numbered_layers(body: nn.Module) -> dict[str, nn.Module]:
+    """Those that have weights."""
+    return {name: layer for name, layer in layers_of(body).items() if size_of(layer)}
+
+
+def layers_numbered(spans: tuple[str, ...], body: nn.Module) -> list[nn.Module | nn.Parameter]:
+    """Such as 1-4; the first two thirds without any. Loose weights go with the first layer."""
+    layers = list(numbered_layers(body).values())
+    numbers: set[int] = set() if spans else set(range(1, 1 + 2 * len(layers) // 3))
+    for span in spans:
+        found = re.fullmatch(r"(\d+)(?:-(\d+))?", span)
+        first, last = map(int, found.groups(found[1])) if found else (0, 0)
+        if not 1 <= first <= last <= len(layers):
+            raise FitwrightError(
+                f"Cannot freeze the layers {quoted(span)}. This backbone's are 1-{len(layers)}."
+            )
+        numbers.update(range(first, last + 1))
+    owned = {id(weight) for layer in layers for weight in layer.parameters()}
+    loose = [weight for weight in body.parameters() if id(weight) not in owned]
+    return [*(layers[number - 1] for number in numbers), *loose * (1 in numbers)]
 
 
 def told(module: nn.Module) -> str:

@@ -57,8 +57,20 @@ class Timm(nn.Module):
             return torch.cat([pooled, features[:, self.model.num_prefix_tokens :].mean(1)], 1)
         return pooled
 
+    def grid(self, x: Tensor) -> Tensor:
+        """The features before pooling, as (count, channels, rows, columns) of a square image."""
+        features: Tensor = self.model.forward_features(x)
+        is_last = getattr(self.model, "output_fmt", "") == "NHWC"
+        return _as_grid(features.movedim(3, 1) if is_last else features)
 
-class Seeing(nn.Module):
+
+class Wrapped(nn.Module):
+    """Its `model` is one of transformers'."""
+
+    model: Any
+
+
+class Seeing(Wrapped):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = getattr(model, "vision_model", model)
@@ -72,8 +84,11 @@ class Seeing(nn.Module):
             return states.mean((2, 3))
         return torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
 
+    def grid(self, x: Tensor) -> Tensor:
+        return _as_grid(self.model(pixel_values=x, **self.arguments).last_hidden_state)
 
-class Hearing(nn.Module):
+
+class Hearing(Wrapped):
     """Takes waveforms of the given rate and length, through the checkpoint's own extractor."""
 
     def __init__(self, model: Any, extractor: Any, rate: int, samples: int) -> None:
@@ -120,8 +135,8 @@ def rebuilt(description: str) -> nn.Module:
 
         create = timm.models.model_entrypoint(told["architecture"])
         return Timm(create(pretrained=False, **told["arguments"]))
-    with _transformers_quietly() as library:
-        config = library.AutoConfig.for_model(**_inert(told["config"]))
+    with transformers_quietly() as library:
+        config = library.AutoConfig.for_model(**inert(told["config"]))
         model = library.AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
         if "extractor" not in told:
             return Seeing(model)
@@ -137,7 +152,7 @@ def lasting_weights(net: nn.Module) -> dict[str, Tensor]:
     weights = net.state_dict()
     for name, body in _of_transformers(net):
         weights = {key: each for key, each in weights.items() if not key.startswith(name + ".")}
-        with _transformers_quietly(), TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with transformers_quietly(), TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             body.model.save_pretrained(folder)
             for file in sorted(Path(folder).glob("*.safetensors")):
                 weights |= {f"{name}.{key}": each.clone() for key, each in load_file(file).items()}
@@ -148,7 +163,7 @@ def load_lasting(net: nn.Module, weights: dict[str, Tensor]) -> None:
     for name, body in _of_transformers(net):
         keys = [key for key in weights if key.startswith(name + ".")]
         own = {key.removeprefix(name + "."): weights.pop(key) for key in keys}
-        with _transformers_quietly():
+        with transformers_quietly():
             body.model, found = type(body.model).from_pretrained(
                 None, config=body.model.config, state_dict=own, output_loading_info=True
             )
@@ -159,15 +174,15 @@ def load_lasting(net: nn.Module, weights: dict[str, Tensor]) -> None:
 
 
 def _of_transformers(net: nn.Module) -> list[tuple[str, Any]]:
-    return [
-        (name, each) for name, each in net.named_modules() if isinstance(each, Seeing | Hearing)
-    ]
+    return [(name, each) for name, each in net.named_modules() if isinstance(each, Wrapped)]
 
 
 def _timm(checkpoint: Checkpoint) -> Backbone:
     import timm
 
-    source = f"local-dir:{checkpoint.folder}" if checkpoint.is_here else f"hf-hub:{checkpoint.name}"
+    source = (
+        f"local-dir:{checkpoint.folder}" if checkpoint.is_here else f"hf-hub:{checkpoint.pinned}"
+    )
     settings: dict[str, Any] = {"num_classes": 0, "dynamic_img_size": True}
     model: Any
     try:
@@ -196,14 +211,14 @@ def _timm(checkpoint: Checkpoint) -> Backbone:
 
 def _transformers(checkpoint: Checkpoint, sound: tuple[int, int] | None) -> Backbone:
     name = checkpoint.name
-    source = str(checkpoint.folder) if checkpoint.is_here else name
-    with _transformers_quietly() as library:
+    source, where = checkpoint.source
+    with transformers_quietly() as library:
         model = library.AutoModel.from_pretrained(
-            source, trust_remote_code=False, dtype=torch.float32
+            source, trust_remote_code=False, dtype=torch.float32, **where
         )
         told: dict[str, Any] = {
             "library": "transformers",
-            "config": _inert(json.loads(model.config.to_json_string(False))),
+            "config": inert(json.loads(model.config.to_json_string(False))),
         }
         settings = checkpoint.preprocessing
         if "sampling_rate" in settings and sound:
@@ -225,16 +240,24 @@ def _transformers(checkpoint: Checkpoint, sound: tuple[int, int] | None) -> Back
     )
 
 
-def _inert(config: dict[str, Any]) -> dict[str, Any]:
+def _as_grid(features: Tensor) -> Tensor:
+    """A transformer's patches come last, after any tokens of its own."""
+    if features.ndim == 4:
+        return features
+    side = math.isqrt(features.shape[1])
+    return features[:, -(side**2) :].mT.unflatten(2, (side, side))  # type: ignore[no-any-return]
+
+
+def inert(config: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: _inert(value) if isinstance(value, dict) else value
+        key: inert(value) if isinstance(value, dict) else value
         for key, value in config.items()
         if not (key.startswith("_") or key.endswith("implementation") or key in _ACTIVE)
     }
 
 
 @contextmanager
-def _transformers_quietly() -> Iterator[Any]:
+def transformers_quietly() -> Iterator[Any]:
     """Its report that a checkpoint's own head is unused would only alarm."""
     import transformers
 

@@ -51,6 +51,15 @@ class Confusion:
 
 
 @dataclass(frozen=True)
+class Heat:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[str]
+    shares: Sequence[Sequence[float]]  # from 0 to 1
+    caption: str = ""
+
+
+@dataclass(frozen=True)
 class Curve:
     """Points with a band around them, against the straight line that they should follow."""
 
@@ -121,7 +130,7 @@ class Gallery:
 
 
 Block: TypeAlias = (
-    Notice | Facts | Table | Bars | Confusion | Curve | Tree | Chart | Evidence | Gallery
+    Notice | Facts | Table | Bars | Confusion | Heat | Curve | Tree | Chart | Evidence | Gallery
 )
 
 

@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fitwright.core.arrays import Rows
+from fitwright.core.arrays import Array, Rows
 
 Batch: TypeAlias = Any  # whatever a loss takes
+POOL = 24  # batches that are sorted by length together
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Batches:
     size: int  # of a step
     seed: int = 0
     piece: int = 2**62  # the most rows in memory at once; a step adds up its pieces' gradients
+    lengths: Array | None = None  # by row; if given, a batch has rows of about one length
     _orders: dict[int, Rows] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -41,5 +43,13 @@ class Batches:
 
     def _order(self, epoch: int) -> Rows:
         if epoch not in self._orders:
-            self._orders = {epoch: np.random.default_rng([self.seed, epoch]).permutation(self.rows)}
+            random = np.random.default_rng([self.seed, epoch])
+            order = random.permutation(self.rows)
+            if self.lengths is not None:
+                start = -epoch * len(order) % self.size  # the rows that end the last pass's batch
+                whole = order[start:][: (len(order) - start) // self.size * self.size]
+                pools = np.arange(len(whole)) // (POOL * self.size)
+                batches = whole[np.lexsort((self.lengths[whole], pools))].reshape(-1, self.size)
+                whole[:] = random.permutation(batches).ravel()
+            self._orders = {epoch: order}
         return self._orders[epoch]

@@ -50,7 +50,9 @@ class Training:
     batch_size: int | None = option(None, "Examples at a time; by the data unless set.", ge=1)
     accumulate: int = option(1, "Batches whose gradients are averaged for one step.", ge=1)
     epochs: int | None = option(None, "The most passes over the examples.", ge=1)
-    steps: int | None = option(None, "The most steps; with neither, the method sets a limit.", ge=1)
+    steps: int | None = option(
+        None, "The most steps; with neither, the method sets a limit. 0 trains nothing.", ge=0
+    )
     patience: int | None = option(
         None,
         "Stop after so many looks at the held-out loss without a gain; 0 keeps the last step. "

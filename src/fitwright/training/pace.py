@@ -33,6 +33,8 @@ class Pace:
 
     def progress(self, spent: float) -> float:
         """From 0 to 1, given the share of the time that is spent."""
+        if not self.steps:
+            return 1
         if not self.is_settled:
             is_due = spent >= LEVEL * (1 - SLACK) and self.step >= FEWEST_STEPS
             if is_due:

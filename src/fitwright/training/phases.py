@@ -55,4 +55,8 @@ def clipping(length: float) -> Edit:
 
 def pace_of(options: Training, batches: Batches, usual_steps: int) -> Pace:
     limits = [options.steps, options.epochs and batches.steps_in(options.epochs)]
-    return Pace(min(filter(None, limits), default=usual_steps), options.warmup, options.decay)
+    return Pace(
+        min((limit for limit in limits if limit is not None), default=usual_steps),
+        options.warmup,
+        options.decay,
+    )

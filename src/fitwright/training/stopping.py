@@ -57,6 +57,7 @@ class Watcher:
     patience: int | None
     journal: Journal
     measure: str = "loss"
+    starts_well: bool = False  # the weights that it starts with may stay the best
 
     def train(self, loop: Loop, budget: Budget) -> History:
         """Leaves the net with its best weights. Ctrl-C ends the training, but loses nothing."""
@@ -86,6 +87,8 @@ class Watcher:
     def _watch(self, loop: Loop, budget: Budget, history: History) -> str:
         losses: list[Tensor] = []
         logged = budget.spent
+        if self.starts_well and not history.looks:
+            self._look(loop, history, losses, 0)
         self.net.train()
         for report in loop.run(budget):
             losses.append(report.losses[0])

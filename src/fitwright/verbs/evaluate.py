@@ -89,8 +89,8 @@ def evaluate(
     parts, worst = [], None
     for features, y, weights in answers:
         parts.append((predicted := model.outputs(features), y, weights))
-        if features.media is not None:
-            worst = Suspects.of(model.target, features.media, y, predicted, worst)
+        if model.record.network:
+            worst = Suspects.of(model.target, features, y, predicted, worst)
     if (assessment := assessed(model, parts, metric)) is None:
         raise FitwrightError(
             f"The target column {listing(model.target.names)} is missing or empty in "

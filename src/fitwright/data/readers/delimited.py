@@ -30,6 +30,7 @@ class Dialect:
     quoted: bool = True
 
     def rows(self, lines: Iterable[str], strict: bool = False) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_BYTES))
         return csv.reader(
             lines,
             delimiter=self.separator,

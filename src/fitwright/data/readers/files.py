@@ -2,21 +2,22 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from fitwright.core.errors import FitwrightError, listing, unknown
-from fitwright.data.readers import text
+from fitwright.data.readers import conll, squad, text
 from fitwright.data.readers.delimited import CELLS_PER_BATCH, read_delimited
 from fitwright.data.readers.grid import find_header, is_blank
 from fitwright.data.readers.memory import from_columns, from_records, keys_of
 from fitwright.data.source import ReadOptions, Source, column_names
 
+Reader: TypeAlias = Callable[[Path, ReadOptions], Iterator[pa.RecordBatch]]
 RECORDS_PER_BATCH = 50_000
 
 
@@ -68,6 +69,9 @@ def _workbook(path: Path, options: ReadOptions) -> Iterator[pa.RecordBatch]:
 
 
 def _json(path: Path, options: ReadOptions) -> Iterator[pa.RecordBatch]:
+    if squad.is_squad(path, options):
+        yield from squad.read_squad(path, options)
+        return
     # A key may first appear far down the file, and every batch must have the same columns.
     keys = keys_of(_records(path, options))
     records = _records(path, options)
@@ -77,9 +81,7 @@ def _json(path: Path, options: ReadOptions) -> Iterator[pa.RecordBatch]:
 
 def _records(path: Path, options: ReadOptions) -> Iterator[dict[str, Any]]:
     """The objects of a file that has one on each line, or one array of them."""
-    with text.open_bytes(path) as head:
-        encoding = text.encoding_of(head.read(text.HEAD_BYTES), options.encoding, path.name)
-    with text.open_text(path, encoding) as file:
+    with text.opened(path, options.encoding) as file:
         for number, line in enumerate(file, 1):
             if not line.strip():
                 continue
@@ -97,32 +99,33 @@ def _records(path: Path, options: ReadOptions) -> Iterator[dict[str, Any]]:
             yield from records
 
 
-_READERS = {
+_READERS: dict[str, Reader] = {
     **dict.fromkeys([".parquet", ".pq"], _parquet),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _workbook),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json),
+    **dict.fromkeys(conll.ENDINGS, conll.read_conll),
 }
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
+ENDINGS = (*_DELIMITED[:-1], *_READERS)
 
 
 def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_file(path: Path, options: ReadOptions) -> Source:
+def read_file(path: Path, options: ReadOptions, reader: Reader | None = None) -> Source:
     if not path.is_file():
         raise FitwrightError(f"{path} does not exist. Give the path of a data file or folder.")
     if path.stat().st_size == 0:
         raise FitwrightError(f"{path} is empty. It needs a row of column names and rows of data.")
     ending = format_of(path)
-    if ending not in (*_DELIMITED, *_READERS):
+    if not reader and ending not in (*_DELIMITED, *_READERS):
         raise FitwrightError(
-            f"Cannot tell how to read {path.name}. "
-            f"Tables end in {listing((*_DELIMITED[:-1], *_READERS), 20)}."
+            f"Cannot tell how to read {path.name}. Tables end in {listing(ENDINGS, 30)}."
         )
-    with _naming_failures(path):
-        if ending in _READERS:
-            source = Source(path.name, _READERS[ending](path, options), options)
+    with naming_failures(path):
+        if reader := reader or _READERS.get(ending):
+            source = Source(path.name, reader(path, options), options)
         else:
             source = read_delimited(path, options)
     source.batches = _guarded(source.batches, path)
@@ -130,7 +133,7 @@ def read_file(path: Path, options: ReadOptions) -> Source:
 
 
 def _guarded(batches: Iterator[pa.RecordBatch], path: Path) -> Iterator[pa.RecordBatch]:
-    with _naming_failures(path):
+    with naming_failures(path):
         filled = filter(len, batches)
         if (first := next(filled, None)) is None:
             raise FitwrightError(f"{path.name} has no rows of data.")
@@ -138,7 +141,7 @@ def _guarded(batches: Iterator[pa.RecordBatch], path: Path) -> Iterator[pa.Recor
 
 
 @contextmanager
-def _naming_failures(path: Path) -> Iterator[None]:
+def naming_failures(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError:

@@ -19,10 +19,17 @@ def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def open_text(path: Path, encoding: str) -> TextIO:
+def opened(path: Path, stated: str | None, newline: str | None = "") -> TextIO:
+    """In the stated encoding, or else in the one that its first bytes show."""
+    with open_bytes(path) as file:
+        encoding = encoding_of(file.read(HEAD_BYTES), stated, path.name)
+    return open_text(path, encoding, newline)
+
+
+def open_text(path: Path, encoding: str, newline: str | None = "") -> TextIO:
     # utf-8-sig also reads UTF-8 that has no byte-order mark.
     codec = "utf-8-sig" if encoding == "utf-8" else encoding
-    return io.TextIOWrapper(open_bytes(path), codec, newline="")
+    return io.TextIOWrapper(open_bytes(path), codec, newline=newline)
 
 
 def encoding_of(head: bytes, stated: str | None, name: str) -> str:

@@ -1,88 +1,39 @@
-"""What a method for images or recordings is given, and what it gives back."""
+"""A course whose examples are images or recordings."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import torch
 
-from fitwright.core.arrays import Array, Matrix, Rows
-from fitwright.core.budget import Budget
+from fitwright.core.arrays import Matrix, Rows
 from fitwright.data.media.decoded import Media
-from fitwright.data.splits import Fold
+from fitwright.learners.course import Course
 from fitwright.learners.media.network import Network, as_input, at_once, embeddings, scores
-from fitwright.learners.media.stored import StoredNetwork, side_matrix
-from fitwright.learners.tables.encoders.base import Encoder
-from fitwright.learners.tables.lesson import Lesson
-from fitwright.learners.tables.run import Validation
+from fitwright.learners.media.stored import StoredNetwork
 from fitwright.learners.weights import as_arrays
-from fitwright.metrics.links import activate
-from fitwright.model.calibration import fit_calibration
 from fitwright.training.augment import augmented
-from fitwright.training.batches import Batch
-from fitwright.training.hardware import Hardware
-from fitwright.training.journal import Journal
-from fitwright.training.stopping import Curve
+from fitwright.training.batches import Batch, Batches
 
-T = TypeVar("T")
-FULL_PRECISION_COST = 1.7  # how much longer a prediction takes in 32 bits than in 16
-MOST_FOR_LATER = 0.25  # of a method's time
+_CHANGES = {"image": ("shift",), "audio": ("shift", "zoom", "tone", "erase")}
 
 
-@dataclass(frozen=True)
-class Course:
-    """A network that is trained takes the first fold alone; a probe can afford them all."""
-
-    lesson: Lesson
-    folds: list[Fold]
-    train: Rows  # all rows but those of a validation or test set
-    hardware: Hardware
-    journal: Journal
-    later_rows: int = 0  # how many the finished model must still predict within the budget
-    shared: dict[object, Any] = field(default_factory=dict)  # backbones and their features
-
+class MediaCourse(Course):
     @property
     def media(self) -> Media:
         assert self.lesson.sample.features.media is not None
         return self.lesson.sample.features.media
 
     @property
-    def encoders(self) -> tuple[Encoder, ...]:
-        """Of the other columns. They never see the target, so all folds can share them."""
-        return self.kept("encoders", lambda: self.lesson.take(self.train).view("additive").encoders)
+    def kind(self) -> str:
+        return self.media.form.kind
 
     @property
-    def side(self) -> Matrix:
-        features = self.lesson.sample.features
-        return self.kept("side", lambda: side_matrix(self.encoders, features))
+    def usual_changes(self) -> tuple[str, ...]:
+        return () if self.lesson.is_regression else _CHANGES[self.kind]
 
-    @cached_property
-    def order(self) -> Rows:
-        """Training and validation rows, of which any first few are a fair sample."""
-        rows = np.union1d(self.train, self.folds[0].valid)
-        rows = np.random.default_rng(self.lesson.seed).permutation(rows)
-        is_held = np.isin(rows, self.folds[0].valid)
-        strata = 2 * self.lesson.sample.splitter.strata[rows] + is_held
-        _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
-        ranks = np.argsort(np.argsort(strata, kind="stable")) - (np.cumsum(sizes) - sizes)[strata]
-        # A small validation set comes early, so that it is about a sixth of any first few.
-        is_early = is_held & (len(self.folds) == 1)
-        places = ranks / sizes[strata] * np.where(is_early, min(1, 6 * is_held.mean()), 1)
-        places[[is_held.argmax(), is_held.argmin()]] = -1
-        return np.asarray(rows[np.argsort(places, kind="stable")])
-
-    def among(self, rows: Rows) -> "Course":
-        """With these rows alone."""
-        folds = (
-            Fold(np.intersect1d(f.train, rows), np.intersect1d(f.valid, rows)) for f in self.folds
-        )
-        usable = [fold for fold in folds if len(fold.train) and len(fold.valid)]
-        return replace(self, folds=usable, train=np.intersect1d(self.train, rows))
-
-    def toned(self, rows: Rows, factor: float, term: float) -> "Course":
+    def toned(self, rows: Rows, factor: float, term: float) -> Self:
         """With the pixels of those rows, from 0 to 1, put through that line."""
         media, sample = self.media, self.lesson.sample
         pixels = (media.windows(rows) * np.float32(factor) + 255 * term).round().clip(0, 255)
@@ -92,22 +43,19 @@ class Course:
         sample = replace(sample, features=replace(sample.features, media=media))
         return replace(self, lesson=replace(self.lesson, sample=sample))
 
-    def loader(self, changes: tuple[str, ...] = ()) -> Callable[[Rows], Batch]:
+    def batches(self, net: Network, changes: tuple[str, ...], size: int) -> Batches:
         """A batch has one random window of each item."""
-        device, lesson, media = self.hardware.device, self.lesson, self.media
-        columns = [np.asarray(each, np.float32) for each in (self.side, lesson.y, lesson.weight)]
+        media = self.media
 
         def load(rows: Rows) -> Batch:
             which = (torch.rand(len(rows)).numpy() * media.counts[rows]).astype(int)
-            x = augmented(as_input(media.windows(rows, which), device), changes)
-            return x, *(torch.from_numpy(column[rows]).to(device) for column in columns)
+            x = as_input(media.windows(rows, which), self.hardware.device)
+            return augmented(x, changes), *self.beside(rows)
 
-        return load
+        return Batches(self.folds[0].train, load, size, self.lesson.seed)
 
-    def predict(self, net: Network, rows: Rows) -> Matrix:
-        found = scores(net, self.media.take(rows), self.side[rows], self.hardware)
-        with np.errstate(invalid="ignore"):  # a diverged net gives NaN
-            return activate(self.lesson.link, found)
+    def scores(self, net: Network, rows: Rows) -> Matrix:
+        return scores(net, self.media.take(rows), self.side[rows], self.hardware)
 
     def seconds_for_a_row(self, net: Network, most: int = 64) -> float:
         some = self.media.take(self.order[: min(at_once(net, self.hardware), most)])
@@ -117,73 +65,5 @@ class Course:
         each = (time.perf_counter() - started) / some.counts.sum()
         return float(each * self.media.counts.mean())
 
-    def seconds_for_later(self, seconds_for_a_row: float, budget: Budget) -> float:
-        cost = 1 if self.hardware == self.hardware.exact else FULL_PRECISION_COST
-        needed = self.later_rows * seconds_for_a_row * cost
-        return min(needed, MOST_FOR_LATER * budget.seconds)
-
-    def kept(self, key: object, make: Callable[[], T]) -> T:
-        if key not in self.shared:
-            self.shared[key] = make()
-        return self.shared[key]  # type: ignore[no-any-return]
-
-
-@dataclass(frozen=True, eq=False)
-class Taught:
-    """`options` are settled: with them and unlimited time, the method repeats this."""
-
-    name: str
-    options: Any
-    course: Course  # with the folds and rows that were used
-    net: Network
-    predicted: Matrix  # for the folds' held-out rows, end to end
-    unflattered: Matrix
-    predict: Callable[[Rows], Matrix]  # by the first fold's model
-    seconds_for_a_row: float
-    curve: Curve = field(default_factory=Curve)
-    ending: str = "finished"
-    notes: tuple[str, ...] = ()
-    is_interrupted: bool = False
-    is_cut_short: bool = False  # by the clock
-    seconds: float = 0.0
-    seconds_again: float | None = None  # for one more fold, if that is less
-
-    @property
-    def title(self) -> str:
-        backbone = getattr(self.options, "backbone", "").rpartition("/")[2]
-        title = f"{self.name} on {backbone}" if backbone else self.name
-        examples = self.name == "probe" and self.options.examples
-        return f"{title}, {examples:,} examples" if examples else title
-
-    @cached_property
-    def predictor(self) -> StoredNetwork:
-        weights, link = as_arrays(self.net), self.course.lesson.link
-        return StoredNetwork(self.net.blueprint, weights, self.course.encoders, link)
-
-    @cached_property
-    def validation(self) -> Validation:
-        return Validation.of(self.course.lesson, self.course.folds, None)
-
-    @cached_property
-    def calibrated(self) -> Callable[[Matrix], Matrix]:
-        return calibration_of(self.predicted, self.validation)
-
-    @cached_property
-    def losses(self) -> Array:
-        return judged(self.unflattered, self.validation)
-
-    @property
-    def baseline_loss(self) -> float:
-        truth, weight = self.validation.loss.truth, self.validation.weight
-        return float(self.validation.loss(np.tile(weight @ truth, (len(truth), 1))) @ weight)
-
-
-def calibration_of(predicted: Matrix, validation: Validation) -> Callable[[Matrix], Matrix]:
-    """Models are compared as they would be once finished."""
-    link = validation.lessons[0].link
-    return fit_calibration(link, predicted, validation.loss.truth, validation.weight)
-
-
-def judged(predicted: Matrix, validation: Validation) -> Matrix:
-    """Each held-out row's share of the loss."""
-    return validation.loss(calibration_of(predicted, validation)(predicted)) * validation.weight
+    def stored(self, net: Network) -> StoredNetwork:
+        return StoredNetwork(net.blueprint, as_arrays(net), self.encoders, self.lesson.link)

@@ -1,44 +1,43 @@
 """A pretrained network at the size that the time allows, and its features for the course's rows."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-import numpy as np
 from torch import nn
 
 from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
-from fitwright.core.progress import log
 from fitwright.data.media.images import Frame
 from fitwright.learners import backbones
-from fitwright.learners.media.course import Course
+from fitwright.learners.course import Taught
+from fitwright.learners.extractor import Extractor
+from fitwright.learners.media.course import MediaCourse
 from fitwright.learners.media.methods import PRETRAINED, SIDES
 from fitwright.learners.media.network import Network, at_once, embeddings
-from fitwright.learners.media.options import Borrowed
 from fitwright.learners.media.scratch import sides, statistics
 from fitwright.learners.media.stored import Blueprint
+from fitwright.learners.options import Borrowed, Probe
+from fitwright.learners.probing import PASSES, probed
 from fitwright.nets.pretrained import Backbone
 
 B = TypeVar("B", bound=Borrowed)
 LEAST_SHARE = 0.62  # of the usual side: below it, fewer examples cost less than a smaller size
 GROWTH = 2.3  # time grows as this power of the side
-FEWEST_ROWS = 24
 
 
 @dataclass(frozen=True)
-class Frozen:
+class Frozen(Extractor):
     """`side` is None for a backbone that listens."""
 
-    course: Course
+    course: MediaCourse
     backbone: Backbone
     side: int | None
 
     @staticmethod
-    def smallest(options: Borrowed, course: Course, budget: Budget) -> "Frozen":
+    def smallest(options: Borrowed, course: MediaCourse, budget: Budget) -> "Frozen":
         """At the least size that is worth using, or else the only one that is open to it."""
         backbone = backbone_for(options.backbone, course, budget)
         if backbone.hears:
@@ -52,7 +51,7 @@ class Frozen:
         return Frozen(course, backbone, backbone.side)
 
     @staticmethod
-    def of(options: Borrowed, course: Course, budget: Budget, passes: float) -> "Frozen":
+    def of(options: Borrowed, course: MediaCourse, budget: Budget, passes: float) -> "Frozen":
         """At the largest size at which so many passes over all rows fit the budget."""
         smallest = Frozen.smallest(options, course, budget)
         backbone, least = smallest.backbone, smallest.side
@@ -97,39 +96,15 @@ class Frozen:
     def settled(self, options: B) -> B:
         return replace(options, backbone=self.backbone.name, size=self.side)
 
-    def features(self, rows: Rows) -> Matrix:
-        known = self._known
-        if len(new := np.array([row for row in rows.tolist() if row not in known], int)):
-            hardware = self.course.hardware
-            own = np.array_split(new, hardware.processes)[hardware.rank]
-            found = embeddings(self.net, self.course.media.take(own), hardware) if len(own) else ()
-            vectors = (vector for part in hardware.gather(found) for vector in part)
-            known |= zip(new.tolist(), vectors, strict=True)
-        return np.stack([known[row] for row in rows.tolist()])
+    @property
+    def at_once(self) -> int:
+        return 2 * at_once(self.net, self.course.hardware)
 
-    def extract(self, most: int | None, budget: Budget) -> tuple[Rows, bool]:
-        """Features for the first rows of the course's order, and whether Ctrl-C ended that."""
-        course, order = self.course, self.course.order[:most]
-        chunk = 2 * at_once(self.net, course.hardware) * course.hardware.processes
-        done, logged = 0, time.monotonic()
-        try:
-            while done < len(order):
-                is_late = budget.left < chunk * self.seconds_for_a_row and done >= FEWEST_ROWS
-                if course.hardware.agree(is_late) and int(order[done]) not in self._known:
-                    break
-                self.features(order[done : done + chunk])
-                done = min(done + chunk, len(order))
-                course.journal.keep(self._name, lambda: self._saved)
-                if time.monotonic() > logged + 5:
-                    logged = time.monotonic()
-                    log.info("         features of %s of %s", f"{done:,}", f"{len(order):,}")
-        except KeyboardInterrupt:
-            if done < FEWEST_ROWS:
-                raise
-            course.journal.keep(self._name, lambda: self._saved, now=True)
-            return order[:done], True
-        course.journal.settle(self._name, lambda: self._saved)
-        return order[:done], False
+    def embed(self, rows: Rows) -> Matrix:
+        return embeddings(self.net, self.course.media.take(rows), self.course.hardware)
+
+    def headed(self, head: nn.Linear) -> Network:
+        return Network(self.net.blueprint, self.net.body, head)
 
     @cached_property
     def _size(self) -> tuple[int, ...] | None:
@@ -143,20 +118,15 @@ class Frozen:
         return size if size == square or backbone.accepts(*size) else (self.side, self.side)
 
     @property
-    def _name(self) -> str:
+    def key(self) -> str:
         return f"features of {self.backbone.name} at {self.side}"
 
-    @property
-    def _known(self) -> dict[int, Matrix]:
-        saved = self.course.journal.recall(self._name) or ((), ())
-        return self.course.kept(self._name, lambda: dict(zip(*saved, strict=True)))
 
-    @property
-    def _saved(self) -> tuple[list[int], Matrix]:
-        return list(self._known), np.stack(list(self._known.values()))
+def probe(options: Probe, course: MediaCourse, budget: Budget) -> Taught:
+    return probed(Frozen.of(options, course, budget, PASSES), options, budget)
 
 
-def backbone_for(name: str | None, course: Course, budget: Budget) -> Backbone:
+def backbone_for(name: str | None, course: MediaCourse, budget: Budget) -> Backbone:
     form, hardware = course.media.form, course.hardware
     sound = None if isinstance(form, Frame) else (form.rate, form.samples)
 

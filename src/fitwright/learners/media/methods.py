@@ -9,7 +9,8 @@ from fitwright.learners.media import options as own
 from fitwright.learners.media import stored  # noqa: F401  (registers the stored forms)
 
 if TYPE_CHECKING:
-    from fitwright.learners.media.course import Course, Taught
+    from fitwright.learners.course import Taught
+    from fitwright.learners.media.course import MediaCourse
 
 METHODS: dict[str, Method] = {}
 SCRATCH, PRETRAINED = "Image nets", "Pretrained"
@@ -31,69 +32,45 @@ def _from_scratch(name: str, *arguments: Any) -> "Taught":
 
 
 @_method("image-mlp", SCRATCH)
-def image_mlp(options: own.Dense, course: "Course", budget: Budget) -> "Taught":
+def image_mlp(options: own.Dense, course: "MediaCourse", budget: Budget) -> "Taught":
     """Fully connected layers on the raw pixels: what a convolution is to be compared with."""
     return _from_scratch("image-mlp", options, course, budget)
 
 
 @_method("cnn", SCRATCH)
-def cnn(options: own.Convolutional, course: "Course", budget: Budget) -> "Taught":
+def cnn(options: own.Convolutional, course: "MediaCourse", budget: Budget) -> "Taught":
     """Convolution and pooling in turn, and then one dense layer (LeCun et al., 1998)."""
     return _from_scratch("cnn", options, course, budget)
 
 
 @_method("vgg", SCRATCH)
-def vgg(options: own.Convolutional, course: "Course", budget: Budget) -> "Taught":
+def vgg(options: own.Convolutional, course: "MediaCourse", budget: Budget) -> "Taught":
     """Stacks of small filters between poolings, and two dense layers (Simonyan and Zisserman,
     2015)."""
     return _from_scratch("vgg", options, course, budget)
 
 
 @_method("resnet", SCRATCH)
-def resnet(options: own.Residual, course: "Course", budget: Budget) -> "Taught":
+def resnet(options: own.Residual, course: "MediaCourse", budget: Budget) -> "Taught":
     """Pairs of convolutions whose input is added to their output (He et al., 2016)."""
     return _from_scratch("resnet", options, course, budget)
 
 
 @_method("separable-cnn", SCRATCH)
-def separable_cnn(options: own.Convolutional, course: "Course", budget: Budget) -> "Taught":
+def separable_cnn(options: own.Convolutional, course: "MediaCourse", budget: Budget) -> "Taught":
     """Each convolution as a filter for each channel and a mixing of the channels, with far fewer
     weights (Howard et al., 2017)."""
     return _from_scratch("separable-cnn", options, course, budget)
 
 
 @_method("mlp-mixer", SCRATCH)
-def mlp_mixer(options: own.Mixer, course: "Course", budget: Budget) -> "Taught":
+def mlp_mixer(options: own.Mixer, course: "MediaCourse", budget: Budget) -> "Taught":
     """Dense layers across the patches and across their channels, in turn (Tolstikhin et al.,
     2021)."""
     return _from_scratch("mlp-mixer", options, course, budget)
 
 
 @_method("vit", SCRATCH)
-def vit(options: own.Transformer, course: "Course", budget: Budget) -> "Taught":
+def vit(options: own.Transformer, course: "MediaCourse", budget: Budget) -> "Taught":
     """A transformer whose tokens are patches of the image (Dosovitskiy et al., 2021)."""
     return _from_scratch("vit", options, course, budget)
-
-
-@_method("probe", PRETRAINED)
-def probe(options: own.Probe, course: "Course", budget: Budget) -> "Taught":
-    """A linear model on the features of a pretrained network that stays as it is."""
-    from fitwright.learners.media.probing import probed
-
-    return probed(options, course, budget)
-
-
-@_method("fine-tune", PRETRAINED)
-def fine_tune(options: own.FineTune, course: "Course", budget: Budget) -> "Taught":
-    """Starts as a probe, and then trains every layer, the early ones most gently."""
-    from fitwright.learners.media.tuning import tuned
-
-    return tuned("fine-tune", None, options, course, budget)
-
-
-@_method("layer-transfer", PRETRAINED)
-def layer_transfer(options: own.LayerTransfer, course: "Course", budget: Budget) -> "Taught":
-    """Fine-tunes a pretrained network, except for the layers that you freeze."""
-    from fitwright.learners.media.tuning import tuned
-
-    return tuned("layer-transfer", options.frozen, options, course, budget)

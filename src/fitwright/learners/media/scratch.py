@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.data.media.images import Frame
+from fitwright.learners.course import Taught
 from fitwright.learners.media import network
-from fitwright.learners.media.course import Course, Taught
+from fitwright.learners.media.course import MediaCourse
 from fitwright.learners.media.methods import SCRATCH, SIDES
 from fitwright.learners.media.network import Network
 from fitwright.learners.media.stored import Blueprint
-from fitwright.learners.media.teaching import Regimen, taught
+from fitwright.learners.teaching import Regimen, taught
 from fitwright.learners.weights import placed
-from fitwright.metrics.links import scores_of
 from fitwright.nets.fronts import Spectrogram
 
 RATES = {
@@ -33,18 +32,18 @@ USUAL_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 3000, 40, 150
 ROWS_MEASURED = 256
 
 
-def from_scratch(name: str, options: Any, course: Course, budget: Budget) -> Taught:
+def from_scratch(name: str, options: Any, course: MediaCourse, budget: Budget) -> Taught:
     return taught(untrained(name, options, course), regimen_of(name, options, course), budget)
 
 
-def regimen_of(name: str, options: Any, course: Course) -> Regimen:
+def regimen_of(name: str, options: Any, course: MediaCourse) -> Regimen:
     rows = len(course.folds[0].train)
     size = 32 if rows < 3000 else 64 if rows < 20_000 else 128
     epochs = float(np.clip(USUAL_STEPS * size / rows, FEWEST_EPOCHS, MOST_EPOCHS))
     return Regimen(name, options, course, RATES[name], size, epochs)
 
 
-def untrained(name: str, options: Any, course: Course) -> Network:
+def untrained(name: str, options: Any, course: MediaCourse) -> Network:
     form, lesson, size = course.media.form, course.lesson, None
     if isinstance(form, Frame):
         size = sides(form, options.size or min(SIDES[SCRATCH], math.sqrt(form.height * form.width)))
@@ -56,9 +55,7 @@ def untrained(name: str, options: Any, course: Course) -> Network:
         except (RuntimeError, ValueError) as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise FitwrightError(f"These settings make no {name} for {form}: {cause}.") from None
-        head = nn.Linear(width + course.side.shape[1], lesson.y.shape[1])
-        start = scores_of(lesson.link, lesson.take(course.folds[0].train).mean.clip(1e-3))
-        head.bias.copy_(torch.from_numpy(start) * (not lesson.is_regression))
+        head = course.fresh_head(width)
     return placed(Network(blueprint, body, head), course.hardware)
 
 
@@ -68,7 +65,7 @@ def sides(frame: Frame, side: float, multiple: int = 1) -> tuple[int, ...]:
     return tuple(multiple * max(1, round(side * s / multiple)) for s in (stretch, 1 / stretch))
 
 
-def statistics(course: Course) -> tuple[tuple[float, ...], tuple[float, ...]]:
+def statistics(course: MediaCourse) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The mean and the spread of each channel, in some training examples."""
     form, rows = course.media.form, course.folds[0].train
     some = rows[:: 1 + len(rows) // ROWS_MEASURED]

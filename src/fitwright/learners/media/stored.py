@@ -7,7 +7,7 @@ from fitwright.core.arrays import Array, Matrix
 from fitwright.core.stored import stored
 from fitwright.data.media.decoded import Form
 from fitwright.data.schema import Features
-from fitwright.learners.tables.encoders.base import Encoder, encode_all
+from fitwright.learners.tables.encoders.base import Encoder, side_matrix
 from fitwright.learners.tables.runtime import Compiled
 from fitwright.metrics.links import activate
 
@@ -47,7 +47,3 @@ class StoredNetwork(Compiled):
         assert rows.media is not None
         side, hardware = side_matrix(self.encoders, rows), Hardware(self.net.head.weight.device)
         return activate(self.link, scores(self.net, rows.media, side, hardware))
-
-
-def side_matrix(encoders: tuple[Encoder, ...], rows: Features) -> Matrix:
-    return encode_all(encoders, rows).astype("f4")[:, : None if encoders else 0]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from fitwright.core.budget import Budget
 from fitwright.core.method import Method
 from fitwright.core.options import option
-from fitwright.learners.media.options import Borrowed
 from fitwright.learners.objects import stored  # noqa: F401  (registers the stored form)
+from fitwright.learners.options import Borrowed
 from fitwright.training.options import Training
 
 if TYPE_CHECKING:

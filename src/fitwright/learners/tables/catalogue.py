@@ -12,13 +12,14 @@ from fitwright.learners.tables.methods import (
     linear,
     margins,
     mlp,
+    ngrams,
     probabilistic,
     trees,
 )
 
 METHODS = {
     entry.name: entry
-    for family in (linear, probabilistic, margins, kernel, trees, boosting, ensembles, mlp)
+    for family in (linear, ngrams, probabilistic, margins, kernel, trees, boosting, ensembles, mlp)
     for entry in vars(family).values()
     if isinstance(entry, TableMethod)
 }

@@ -63,6 +63,14 @@ class Specialist:
     def of_the_split(self, lab: Lab, base: Trial, predict: Predict) -> Iterator[Finding]:
         yield from ()
 
+    def remarks(self, lab: Lab, tried: Variations) -> Iterator[Finding]:
+        base = tried.base
+        yield from remarks.negative_r2(lab.case, base.rows, base.predicted, "held-out")
+        yield from remarks.imbalance(base)
+        yield from remarks.weak_segments(base)
+        yield from remarks.wrong_labels(leader([base, *tried.trials], base) or base)
+        yield from curve_findings(lab, base)
+
 
 @dataclass(frozen=True)
 class Suspect:
@@ -132,6 +140,7 @@ class Inquiry:
                 self.answers += specialist.of_test_rows(exposure, suspect.stand_in)
             elif count:
                 self.add([Finding("test", f"{count} test rows are too few to show a mismatch.")])
+        self.add(specialist.remarks(lab, tried))
         self.add(self._remarks(lab, tried))
         return self.concluded(_too_few(base) or specialist.doubt(capacity.doubt), _health(tried))
 
@@ -160,11 +169,6 @@ class Inquiry:
 
     def _remarks(self, lab: Lab, tried: Variations) -> Iterator[Finding]:
         base, case = tried.base, lab.case
-        yield from remarks.negative_r2(case, base.rows, base.predicted, "held-out")
-        yield from remarks.imbalance(base)
-        yield from remarks.weak_segments(base)
-        yield from remarks.wrong_labels(leader([base, *tried.trials], base) or base)
-        yield from curve_findings(lab, base)
         if not any(answer.finding.kind == "flattery" for answer in self.answers):
             yield from flattery_of([base, *tried.trials])
         if (used := len(lab.folds[0].train)) < len(case.folds[0].train):

@@ -102,10 +102,7 @@ def assemble(contest: Contest, budget: Budget) -> Found:
     board = leaderboard(contest, shares, selection.decision, predictor, finish.assessment.score)
     first_fold = selection.blend([run.best.first_fold for run in shares])
     rises = importance(problem, first_fold, contest.pool, max(budget.left - 0.2, 0.25))
-    steps = tuple(
-        Step(run.method.name, changed(run.options), run.best.rounds, run.rows, share)
-        for run, share in shares.items()
-    )
+    steps = tuple(step_of(run, share) for run, share in shares.items())
     model = finish.model(steps, board, _notes(contest, shares), budget.spent)
     record = replace(
         model.record,
@@ -114,6 +111,10 @@ def assemble(contest: Contest, budget: Budget) -> Found:
         stores_examples=any(stores_examples(step.method, step.options) for step in steps),
     )
     return Found(replace(model, record=record), contest.runs[1:], finish.held_out, first_fold)
+
+
+def step_of(run: Run, share: float) -> Step:
+    return Step(run.method.name, changed(run.options), run.best.rounds, run.rows, share)
 
 
 def _held_out(problem: Problem, predicted: Matrix) -> HeldOut:

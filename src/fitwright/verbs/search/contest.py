@@ -1,6 +1,7 @@
 """The candidates tried so far: starting them, training them within the budget, and taking stock."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
@@ -50,6 +51,15 @@ class Contest:
         options = method.options(**choice.options)
         rows = None if seconds is None else rows_within(seconds, method, options, validation)
         return self._enter(Run(method, options, validation, rows), rounds=1)
+
+    def try_within(self, choice: Choice, seconds: float | None, turn: float = 0) -> None:
+        """`seconds` are for its first round. Its failure must not cost the user the others."""
+        earlier, first = len(self.runs), self.budget.within(turn)
+        try:
+            self.extend(self.begin(choice, seconds), first)
+        except Exception as error:
+            warnings.warn(f"Skipped {choice.name}: {error!r}", RuntimeWarning, stacklevel=1)
+            del self.runs[earlier:]
 
     def extend(self, run: Run, turn: Budget) -> None:
         while not run.finished:

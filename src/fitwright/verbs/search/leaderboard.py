@@ -23,7 +23,7 @@ def leaderboard(
     final: Predictor,
     score: Score,
 ) -> tuple[Entry, ...]:
-    entries = [_entry(contest, run, shares.get(run, 0.0), decision) for run in contest.runs]
+    entries = [entry_of(contest, run, shares.get(run, 0.0), decision) for run in contest.runs]
     members = [entry for entry in entries if entry.share]
     head = replace(
         members[0]
@@ -44,7 +44,7 @@ def best_first(entries: list[Entry], problem: Problem) -> list[Entry]:
     return sorted(entries, key=lambda entry: sign * entry.score.value)
 
 
-def _entry(contest: Contest, run: Run, share: float, decision: Decision | None) -> Entry:
+def entry_of(contest: Contest, run: Run, share: float, decision: Decision | None) -> Entry:
     problem, predicted = contest.problem, run.unflattered
     if run is contest.runs[0] and not problem.shape.is_regression:
         # The baseline's class shares differ by chance between folds, which is not a ranking.

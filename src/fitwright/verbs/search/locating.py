@@ -24,9 +24,9 @@ from fitwright.model.mistakes import drawn_scenes
 from fitwright.model.record import Recipe, Step
 from fitwright.training.journal import Journal
 from fitwright.verbs.search.assembly import INTERRUPTED
-from fitwright.verbs.search.networks import equipment
 from fitwright.verbs.search.request import Request
 from fitwright.verbs.search.sizing import affordable_items
+from fitwright.verbs.search.tournament import equipment
 
 SIDE = 384  # of the images, unless set
 HELD_OUT, MOST_HELD_OUT = 0.15, 500

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.extras import require_nets
-from fitwright.core.options import changed
 from fitwright.data.dataset import media_columns
 from fitwright.data.media.decoded import FORMS
 from fitwright.data.source import Sheet
@@ -30,13 +29,19 @@ def with_medium(sheet: Sheet, request: Request, roles: Mapping[str, str]) -> Req
     if found and for_tables and len(for_tables) == len(methods):
         source.note(f"{listing(for_tables)} cannot learn from the files in {listing(found)}.")
         return replace(request, drop=(*request.drop, *found))
+    for_text = [method.name for method in methods if method.takes == ("text",)]
+    if found and for_text and not source.collection:
+        return replace(request, drop=(*request.drop, *found))
+    if (
+        unfit := for_text
+        if found
+        else [m.name for m in methods if not {"table", "text"} & set(m.takes)]
+    ):
+        wanted = "text" if found else "images or recordings"
+        raise FitwrightError(
+            f"{listing(unfit)} is for {wanted}, and {source.name} has no such column."
+        )
     if not found:
-        unused = [*(m.name for m in methods if "table" not in m.takes), *changed(request.start)]
-        if unused:
-            raise FitwrightError(
-                f"{listing(unused)} is for images or recordings, and {source.name} has no column "
-                "that names such files."
-            )
         return request
     if for_tables:
         raise FitwrightError(f"{listing(for_tables)} cannot be compared with networks in one fit.")

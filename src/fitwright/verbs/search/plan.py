@@ -68,7 +68,7 @@ def plan_validation(
         is_few = splitter.grouped and len(np.unique(splitter.units)) < GROUPS_FOR_A_HOLD_OUT
         count = request.options.folds or max(shape.folds(free_memory()), 3 if is_few else 1)
         share = hold_out_share(len(train)) if count == 1 else 1.0
-        if train.features.media is not None and request.options.folds != 1:
+        if (train.features.media is not None or request.reads_text) and request.options.folds != 1:
             count = request.options.folds or FOLDS_OF_MEDIA
             share = min(1.0, count * MOST_IN_A_FOLD / len(train))
         folds, rules = _folds(splitter, request, count, share)

@@ -34,6 +34,7 @@ from fitwright.verbs.search.media import affordable_media, with_medium
 from fitwright.verbs.search.plan import MOST_IN_A_FOLD, Plan, plan_validation
 from fitwright.verbs.search.request import Request
 from fitwright.verbs.search.sizing import Shape, affordable_rows
+from fitwright.verbs.search.text import with_reader, with_text
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ def pose(
     first = source.peek()
     request = _named(first, request)
     request = with_medium(first, request, _roles(first, request))
+    request = with_text(first, request, _roles(first, request))
     allowed = math.inf if request.recipe and not is_timed else seconds
     most = (
         request.options.max_rows
@@ -108,6 +110,7 @@ def pose(
     for name in request.method_names:
         find(name).require(target.task)
     schema, train = _training_rows(gathered.sheet, target, request)
+    request = with_reader(request, schema, train, seconds)
     metric = _metric(request, target, train)
     columns = summarise_columns(schema, train.features)
     log.info("Read %s rows of %s.", f"{gathered.rows:,}", source.name)
@@ -118,7 +121,8 @@ def pose(
     shape = Shape.of(train.features, train.y, target, seconds)
     held = None if valid is None else _valid_rows(valid, schema, target, request, shape)
     plan = plan_validation(train, held, target, metric, request, shape)
-    scheme = "" if schema.medium else f"Validation: {plan.scheme}. "  # a network settles it later
+    # A network settles its validation later.
+    scheme = "" if schema.medium or request.reads_text else f"Validation: {plan.scheme}. "
     log.info("%sMetric: %s.", scheme, metric.name)
     notes = tuple(_notes(gathered, train, request, valid is not None))
     notes += tuple(dict.fromkeys([*source.notes, *(held.sheet.source.notes if held else ())]))
@@ -160,7 +164,8 @@ def _notes(gathered: Gathered, train: Dataset, request: Request, has_valid: bool
     source = gathered.sheet.source
     if not source.encoding.startswith("utf") and not request.reading.encoding:
         yield f"{source.name} was read as {source.encoding}; --set encoding=... overrides that."
-    if unusable := gathered.rows - gathered.labelled + len(gathered.sheet) - len(train):
+    unusable = gathered.rows - gathered.labelled + len(gathered.sheet) - len(train)
+    if unusable and "pet" not in request.method_names:
         cause = "no target value" + (" or no weight" if request.weight else "")
         cause += " or no readable file" * (train.features.media is not None)
         yield f"Left out {unusable:,} of {gathered.rows:,} rows that have {cause}."
@@ -194,7 +199,10 @@ def _named(sheet: Sheet, request: Request) -> Request:
         sheet.source.aliases |= dict.fromkeys(files, collection.column)
     if not request.target:
         names = listing(sheet.cells.schema.names, 40)
-        raise FitwrightError(f"Say which column to predict with --target. The columns are {names}.")
+        hint = " For plain text, use --task generate or embed." * (sheet.cells.num_columns < 3)
+        raise FitwrightError(
+            f"Say which column to predict with --target. The columns are {names}.{hint}"
+        )
     target = tuple(dict.fromkeys(sheet.require(name, "target column") for name in request.target))
     roles = {
         role: name and sheet.require(name, f"{role} column")

@@ -11,12 +11,14 @@ from fitwright.core.options import option
 from fitwright.data.schema import Kind
 from fitwright.data.source import ReadOptions
 from fitwright.learners.catalogue import METHODS, find
-from fitwright.learners.media.options import Borrowed
+from fitwright.learners.options import Borrowed
 from fitwright.metrics.scores import METRICS, named_metric
 from fitwright.model.record import Recipe
+from fitwright.model.tasks.base import Decoding
 from fitwright.training.options import Machine
 
-TASKS = ("classify", "regress", "locate")
+TEXT_TASKS = ("tag", "answer", "translate", "generate", "embed")
+TASKS = ("classify", "regress", "locate", *TEXT_TASKS)
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,16 @@ class FitOptions:
 
 
 @dataclass(frozen=True)
+class TextOptions:
+    source: tuple[str, ...] = option(
+        (), "The input columns of a text task; inferred if there is only one that could be."
+    )
+    instruction: str = option(
+        "", "Goes before each source for a pretrained translator: 'translate English to German:'."
+    )
+
+
+@dataclass(frozen=True)
 class Request:
     target: tuple[str, ...]
     task: str | None
@@ -67,7 +79,10 @@ class Request:
     reading: ReadOptions = ReadOptions()  # noqa: RUF009
     machine: Machine = Machine()  # noqa: RUF009
     start: Borrowed = Borrowed()  # noqa: RUF009  (for a network that the search picks)
-    opens_files: bool = True  # whether a column of paths stands for its files
+    text: TextOptions = TextOptions()
+    decoding: Decoding = Decoding()  # noqa: RUF009
+    reads_text: bool = False  # whether a network is to read a table's texts
+    opens_files: bool = True  # whether a column of paths stands for its files, and text is read
 
     def using(self, method: Any, options: Mapping[str, Any]) -> "Request":
         """This request with its method or recipe, and with `options` dealt to their owners."""
@@ -92,6 +107,8 @@ class Request:
             options=checked.build(FitOptions, options),
             reading=checked.build(ReadOptions, options),
             machine=checked.build(Machine, options),
+            text=checked.build(TextOptions, options),
+            decoding=checked.build(Decoding, options),
             start=checked.build(Borrowed, {} if choices else options),
         )
         request._check()
@@ -101,7 +118,8 @@ class Request:
         return replace(self, options=replace(self.options, **options))
 
     def _following(self, recipe: Recipe) -> "Request":
-        if self.metric is None and recipe.metric not in METRICS and recipe.task != "locate":
+        has_metric = bool(recipe.metric) and recipe.task != "locate"
+        if self.metric is None and recipe.metric not in METRICS and has_metric:
             raise FitwrightError(
                 f"This recipe used the Python function {recipe.metric!r} as its metric, and a "
                 "model file holds no code. Pass the function again as metric=..."
@@ -110,7 +128,7 @@ class Request:
             self,
             target=self.target or recipe.target,
             task=self.task or recipe.task,
-            metric=self.metric or (None if recipe.task == "locate" else recipe.metric),
+            metric=self.metric or (recipe.metric if has_metric else None),
             group=self.group or recipe.group,
             order=self.order or recipe.order,
             weight=self.weight or recipe.weight,
@@ -122,7 +140,7 @@ class Request:
             raise unknown("task", self.task, TASKS)
         if self.metric and (self.task == "locate" or str(self.metric).startswith("map50")):
             raise FitwrightError("A detector is always chosen by map50. Leave the metric out.")
-        if self.metric is not None and not callable(self.metric):
+        if self.metric is not None and not callable(self.metric) and self.task not in TEXT_TASKS:
             named_metric(self.metric, self.task)
         if not 0 <= self.seed < 2**30:
             raise FitwrightError(
@@ -156,7 +174,7 @@ class Request:
 
 
 def _refuse_unknown(options: Mapping[str, Any], classes: Sequence[type]) -> None:
-    known = (FitOptions, ReadOptions, Machine, *classes)
+    known = (FitOptions, ReadOptions, Machine, TextOptions, Decoding, *classes)
     for name in set(options).difference(*map(checked.names, known)):
         if owners := [m.name for m in METHODS.values() if name in checked.names(m.options)]:
             raise FitwrightError(

@@ -1,6 +1,5 @@
 """Who gets the next turn: a new candidate, or a paused one that is still helping the blend."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -36,6 +35,8 @@ def compare(contest: Contest, choices: Sequence[Choice]) -> None:
 def explore(contest: Contest, advise: Advisor) -> None:
     budget, seconds = contest.budget, contest.problem.shape.seconds
     untried = portfolio.candidates(contest.problem.shape)
+    if len((schema := contest.problem.schema).passages) == len(schema.inputs):
+        untried.insert(0, Choice("ngrams", {}))
     _try(contest, untried.pop(0))  # however short the budget: a baseline alone is no model
     for _ in range(OPENING - 1):
         if contest.has_time:
@@ -62,14 +63,9 @@ def explore(contest: Contest, advise: Advisor) -> None:
 
 
 def _try(contest: Contest, choice: Choice) -> None:
-    shape, budget, earlier = contest.problem.shape, contest.budget, len(contest.runs)
-    turn = budget.within(FIRST_TURN * shape.seconds)
-    is_safe = shape.rows * (shape.width + shape.outputs) < SAFE_CELLS
-    try:
-        contest.extend(contest.begin(choice, None if is_safe else budget.left / 4), turn)
-    except Exception as error:  # one candidate must not cost the user all the others
-        warnings.warn(f"Skipped {choice.name}: {error!r}", RuntimeWarning, stacklevel=1)
-        del contest.runs[earlier:]
+    shape, budget = contest.problem.shape, contest.budget
+    is_safe = shape.rows * (shape.width + shape.outputs) < SAFE_CELLS and choice.name != "ngrams"
+    contest.try_within(choice, None if is_safe else budget.left / 4, FIRST_TURN * shape.seconds)
 
 
 def _next_place(contest: Contest, untried: list[Choice]) -> int:

@@ -4,13 +4,12 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from fitwright.core.budget import Budget, workers
 from fitwright.metrics.links import activate
-from fitwright.model.locator import Locator
-from fitwright.model.model import Model
 from fitwright.verbs.search.assembly import Found, assemble
 from fitwright.verbs.search.contest import Contest
 from fitwright.verbs.search.problem import Problem
@@ -22,14 +21,14 @@ SCORINGS = 10  # about how often the metric is bootstrapped at the end
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during a fit. `model` is the best one found until then."""
 
-    def __init__(self, model: "Model | Locator") -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__("The best model so far is this exception's `model`.")
         self.model = model
 
 
 def search(problem: Problem, budget: Budget, advise: Advisor) -> Found:
     request = problem.request
-    with workers() as pool, _without_solver_warnings():
+    with workers() as pool, without_solver_warnings():
         contest = Contest(
             problem, Budget(budget.seconds - _closing_seconds(problem), budget.started), pool
         )
@@ -67,7 +66,7 @@ def _closing_seconds(problem: Problem) -> float:
 
 
 @contextmanager
-def _without_solver_warnings() -> Iterator[None]:
+def without_solver_warnings() -> Iterator[None]:
     """A solver that stopped short shows in its held-out score, and the user can do nothing more."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")

@@ -32,6 +32,11 @@ def encode_all(encoders: tuple[Encoder, ...], rows: Features) -> Matrix:
     return np.concatenate(parts, axis=1) if parts else np.zeros((len(rows), 1), np.float32)
 
 
+def side_matrix(encoders: tuple[Encoder, ...], rows: Features) -> Matrix:
+    """The columns beside a network's own input, of which there may be none."""
+    return encode_all(encoders, rows).astype("f4")[:, : None if encoders else 0]
+
+
 @dataclass(frozen=True)
 class Sample:
     """Training rows, with the encoders fitted on them so far.

@@ -53,6 +53,7 @@ class Stall(Specialist):
     subject: Trainable
     reservation: str = ""  # why the variants' trials are no fair test, if they are not
     rows: int = 0  # that a fold has when none are cut to fit the time
+    has_split_checked: bool = False  # before the network was trained
     suspicions: list[tuple[Sign, Sequence[Subject]]] = field(default_factory=list)
 
     def leads(self, lab: Lab, base: Trial) -> list[Subject]:
@@ -107,7 +108,7 @@ class Stall(Specialist):
         return drift.mismatch(exposure, stand_in)
 
     def of_the_split(self, lab: Lab, base: Trial, predict: Predict) -> Iterator[Finding]:
-        if lab.case.table.traits:
+        if lab.case.table.traits and not self.has_split_checked:
             yield from crossings(
                 Glimpse(lab, base.subject, "", base, lambda rows: predict(rows, {}))
             )

@@ -1,6 +1,6 @@
-"""Images and other tensors as a few columns, so that questions about a table can be put to them."""
+"""Images, texts and other tensors as a few columns, to put a table's questions to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,13 +8,15 @@ import pyarrow as pa
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.media import likeness
-from fitwright.data.media.decoded import CHUNK, Media
+from fitwright.data.media.decoded import CHUNK
 from fitwright.data.schema import Column, Features
+from fitwright.data.text import likeness as text
 from fitwright.model.diagnosis import Experiment
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.evidence import unpaired
 from fitwright.verbs.diagnose.lab import Trial
 from fitwright.verbs.diagnose.parting import FEWEST_HELD, Parting
+from fitwright.verbs.diagnose.table import Table
 
 NAMES = {
     "image": ("brightness", "contrast", "sharpness"),
@@ -47,12 +49,28 @@ def traits_of(pictures: Callable[[Rows], Array], count: int) -> Matrix:
     )
 
 
-def described(case: Case, media: Media) -> Case:
-    """The case of a model of images or recordings, with their traits in their column's place."""
-    table, traits = case.table, traits_of(media.pictures, len(media))
+def described(case: Case) -> Case:
+    """The case of a network, with traits in the place of its images, recordings or texts."""
+    table, features = case.table, case.table.features
+    if (media := features.media) is None:
+        texts = list(
+            map("\n".join, zip(*(each.to_pylist() for each in features.strings), strict=True))
+        )
+        return replace(case, table=of_texts(table, texts, case.train))
+    traits, alike = traits_of(media.pictures, len(media)), likeness.copies(media.sketches)
+    return replace(case, table=_with(table, NAMES[media.form.kind], traits, alike))
+
+
+def of_texts(table: Table, texts: Sequence[str], train: Rows) -> Table:
+    return _with(table, text.TRAITS, text.traits_of(texts, train), text.copies(texts))
+
+
+def _with(table: Table, wished: Sequence[str], traits: Matrix, alike: Array) -> Table:
     taken = {name for sheet in table.sheets for name in sheet.cells.schema.names}
-    names = [name + " (measured)" * (name in taken) for name in NAMES[media.form.kind]]
-    columns = [column for column in table.schema.columns if not column.form]
+    names = [name + " (measured)" * (name in taken) for name in wished]
+    columns = [
+        column for column in table.schema.columns if not column.form and column.kind != "text"
+    ]
     schema = replace(table.schema, columns=(*columns, *(Column(name, "number") for name in names)))
     sheets, ends = [], np.cumsum([len(sheet) for sheet in table.sheets])
     for sheet, values in zip(table.sheets, np.split(traits, ends[:-1]), strict=True):
@@ -61,8 +79,7 @@ def described(case: Case, media: Media) -> Case:
         )
         sheets.append(replace(sheet, cells=cells))
     features = Features.join([schema.read(sheet) for sheet in sheets])
-    alike = likeness.copies(media.sketches)
-    table = replace(
+    return replace(
         table,
         schema=schema,
         features=features,
@@ -70,7 +87,6 @@ def described(case: Case, media: Media) -> Case:
         alike=alike,
         traits=tuple(names),
     )
-    return replace(case, table=table)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from fitwright.learners.media import scratch, tuning
 from fitwright.training.phases import rate_of
 from fitwright.verbs.diagnose.networks.signs import Sign
 from fitwright.verbs.diagnose.subject import Direction
@@ -31,20 +30,25 @@ def remedies(sign: Sign) -> list[Settings]:
     return [{"learning_rate": rate} for rate in (None, sign.advice)]
 
 
-def variants(name: str, options: Any, direction: Direction, can_flip: bool) -> Iterator[Settings]:
+def variants(
+    name: str, options: Any, direction: Direction, adams_rate: float, kind: str
+) -> Iterator[Settings]:
     if name == "probe":
         if options.alpha and direction != "optimiser":
             yield {"alpha": _rounded(options.alpha * (8 if direction == "smaller" else 1 / 8))}
     elif direction == "optimiser":
-        rate = rate_of(options, scratch.RATES.get(name, min(tuning.RATES.values())))
+        rate = rate_of(options, adams_rate)
         yield from ({"learning_rate": _rounded(rate * factor)} for factor in (1 / 4, 4))
         yield _USUAL_TRAINING | _SOUND_START
+        yield {"steps": max(3 * (options.steps or 0), 100)}
     elif direction == "richer":
-        yield {"dropout": 0.1, "augment": ("none",)} | _UNPENALISED
+        yield {"dropout": 0.1} | _UNPENALISED | ({} if kind == "text" else {"augment": ("none",)})
+        yield {"rank": 4 * getattr(options, "rank", 0)}
         if width := getattr(options, "width", None):
             yield {"width": 4 * width, "depth": None}
     else:
-        yield {"augment": (*_CHANGES, "flip") if can_flip else _CHANGES}
+        if kind != "text":
+            yield {"augment": (*_CHANGES, "flip") if kind == "image" else _CHANGES}
         yield {"dropout": 0.4, "weight_decay": None, "patience": None}
 
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.core.options import changed
+from fitwright.learners.course import Course, Taught, judged
 from fitwright.learners.judging import Tally
-from fitwright.learners.media.course import Course, Taught, judged
-from fitwright.learners.media.network import Network
-from fitwright.learners.media.options import Supervised
 from fitwright.learners.tables.run import Validation
 from fitwright.training.batches import Batches
 from fitwright.training.loop import Loop, Phase
@@ -24,7 +23,6 @@ from fitwright.training.stopping import Watcher
 ROWS_BETWEEN_LOOKS = 6  # for each held-out row, so that looking takes a twentieth of the time
 STEP_COST, WORTH_AUGMENTING = 3.2, 8  # in forward passes, and in epochs
 ROWS_SCORED = 250  # of the training rows, for the diagnosis
-_CHANGES = {"image": ("shift",), "audio": ("shift", "zoom", "tone", "erase")}
 
 
 @dataclass(frozen=True)
@@ -32,14 +30,14 @@ class Regimen:
     """How one method trains, where its options leave that open."""
 
     name: str
-    options: Supervised
+    options: Any  # at least those of `Labelled`
     course: Course
     rate: float  # for Adam
     batch_size: int
     epochs: float
     factor: Callable[[str], float] = lambda name: 1
 
-    def phase(self, net: Network) -> Phase:
+    def phase(self, net: nn.Module) -> Phase:
         options, lesson = self.options, self.course.lesson
         usual = "cross-entropy" if not lesson.is_regression else lesson.objective
         name: Any = options.loss or usual
@@ -48,15 +46,15 @@ class Regimen:
         loss = supervised(name, lesson.link, options.smoothing)
         return phase_of(net, loss, options, self.rate, self.factor)
 
-    def batches(self) -> Batches:
+    def batches(self, net: nn.Module) -> Batches:
         options, course = self.options, self.course
-        usual = () if course.lesson.is_regression else _CHANGES[course.media.form.kind]
-        size, load = options.batch_size or self.batch_size, course.loader(options.augment or usual)
+        changes = getattr(options, "augment", ()) or course.usual_changes
+        size = options.batch_size or self.batch_size
         whole = size * options.accumulate * course.hardware.processes
-        return Batches(course.folds[0].train, load, whole, course.lesson.seed, size)
+        return replace(course.batches(net, changes, whole), piece=size)
 
 
-def taught(net: Network, regimen: Regimen, budget: Budget) -> Taught:
+def taught(net: nn.Module, regimen: Regimen, budget: Budget) -> Taught:
     course, options = replace(regimen.course, folds=regimen.course.folds[:1]), regimen.options
     valid, each = course.folds[0].valid, course.seconds_for_a_row(net.eval())
     key = f"{regimen.name} {sorted(changed(options).items())} {course.journal.count(regimen.name)}"
@@ -64,9 +62,13 @@ def taught(net: Network, regimen: Regimen, budget: Budget) -> Taught:
         budget.left * course.hardware.processes / (STEP_COST * each * len(course.folds[0].train))
     )
     is_short = min(affordable, options.epochs or math.inf) < WORTH_AUGMENTING
-    if not options.augment and course.journal.decide(f"is {key} short", lambda: is_short):
+    if (
+        course.usual_changes
+        and not options.augment
+        and course.journal.decide(f"is {key} short", lambda: is_short)
+    ):
         regimen = replace(regimen, options=(options := replace(options, augment=("none",))))
-    batches = regimen.batches()
+    batches = regimen.batches(net)
     validation = Validation.of(course.lesson, course.folds, None)
 
     def look(notes: dict[str, Any]) -> tuple[float, bool]:
@@ -106,4 +108,5 @@ def taught(net: Network, regimen: Regimen, budget: Budget) -> Taught:
         tuple(loop.notes()),
         history.is_interrupted,
         pace.steps < most or pace.is_hurried,
+        rate=regimen.rate,
     )

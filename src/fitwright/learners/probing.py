@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,11 +12,10 @@ from torch import nn
 
 from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.budget import Budget, workers
+from fitwright.learners.course import Taught, judged
+from fitwright.learners.extractor import Extractor
 from fitwright.learners.judging import Tally
-from fitwright.learners.media.course import Course, Taught, judged
-from fitwright.learners.media.frozen import Frozen
-from fitwright.learners.media.network import Network
-from fitwright.learners.media.options import Probe
+from fitwright.learners.options import Probe
 from fitwright.learners.tables.forms import Linear
 from fitwright.learners.tables.methods.linear import penalised_path
 from fitwright.learners.tables.run import Validation
@@ -24,19 +24,35 @@ from fitwright.metrics.links import activate
 PENALTIES = (30_000, 8000, 2000, 500, 120, 30, 8, 2, 0.5)
 PASSES = 1.12  # over the rows, in a probe's time: the rest is for the linear model
 SECONDS_PER_PRODUCT = 4e-8  # of a row, a feature and an output, over all folds and penalties
+START_SHARE, MOST_TO_START = 0.15, 6000  # of the time, and examples, before fine-tuning
 SIDE_SHARE = 0.5  # of the features' whole variance, that the other columns are scaled up to
 
 
-def probed(options: Probe, course: Course, budget: Budget) -> Taught:
-    frozen = Frozen.of(options, course, budget, PASSES)
-    each = frozen.seconds_for_a_row
+def probed(frozen: Extractor, options: Probe, budget: Budget) -> Taught:
+    course, each = frozen.course, frozen.seconds_for_a_row
     products = frozen.features(course.order[:1]).size * max(course.lesson.y.shape[1], 4)
     solving = SECONDS_PER_PRODUCT * products * len(course.folds) / 6
     allowed = (budget.left - course.seconds_for_later(each, budget)) * each / (each + solving)
     return on_features(frozen, options, Budget(allowed), course.train)
 
 
-def on_features(frozen: Frozen, options: Probe, budget: Budget, train: Rows) -> Taught:
+def head_start(name: str, frozen: Extractor, options: Probe, budget: Budget) -> Taught:
+    """A probe to fine-tune from, since a random head would wreck the features at first. It must
+    not see the held-out rows, so the first fold's training rows are all that it gets."""
+    course, fold = frozen.course, frozen.course.folds[0]
+
+    def count() -> int:
+        affordable = (
+            START_SHARE * budget.left / frozen.seconds_for_a_row * course.hardware.processes
+        )
+        return int(max(100, min(max(affordable, len(frozen.known)), MOST_TO_START)))
+
+    examples = options.examples or course.journal.decide(f"examples for {name}", count)
+    alone = replace(frozen, course=replace(course, folds=[fold]))
+    return on_features(alone, replace(options, examples=examples), Budget(math.inf), fold.train)
+
+
+def on_features(frozen: Extractor, options: Probe, budget: Budget, train: Rows) -> Taught:
     """`budget` is for taking the features. The final head learns from those of `train`."""
     rows, is_interrupted = frozen.extract(options.examples, budget)
     course, lesson = frozen.course.among(rows), frozen.course.lesson
@@ -80,7 +96,7 @@ def on_features(frozen: Frozen, options: Probe, budget: Budget, train: Rows) -> 
         "probe",
         replace(frozen.settled(options), examples=len(rows) if is_cut else None, alpha=alpha),
         course,
-        headed(frozen.net, final),
+        frozen.headed(_as_layer(final)).to(course.hardware.device).eval(),
         predicted,
         tally.unflattered,
         lambda rows: activate(lesson.link, first(design(rows))),
@@ -92,11 +108,10 @@ def on_features(frozen: Frozen, options: Probe, budget: Budget, train: Rows) -> 
     )
 
 
-def headed(net: Network, form: Linear) -> Network:
-    """The same body, under that linear model."""
+def _as_layer(form: Linear) -> nn.Linear:
     head = nn.utils.skip_init(nn.Linear, *form.weights.shape)
     head.load_state_dict({"weight": torch.tensor(form.weights.T), "bias": torch.tensor(form.bias)})
-    return Network(net.blueprint, net.body, head).to(next(net.body.parameters()).device).eval()
+    return cast(nn.Linear, head)
 
 
 def _scale(x: Matrix, side: int) -> Matrix:

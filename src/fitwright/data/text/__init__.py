@@ -1,0 +1,1 @@
+"""Texts as they come for tagging, answering, translating and generating."""

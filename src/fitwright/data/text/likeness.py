@@ -1,0 +1,37 @@
+"""Texts as a few traits, and which of them are copies."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitwright.core.arrays import Array, Matrix, Rows
+from fitwright.data.words import words_of
+
+TRAITS = ("words", "share of unknown words", "share of characters beyond ASCII")
+LOOKED_AT = 5000  # characters
+
+
+def copies(texts: Sequence[str]) -> Array:
+    """The same number for texts that differ only in case and spacing."""
+    numbers: dict[str, int] = {}
+    return np.array(
+        [numbers.setdefault("".join(t.casefold().split()), len(numbers)) for t in texts]
+    )
+
+
+def traits_of(texts: Sequence[str], train: Rows) -> Matrix:
+    """A word is unknown unless a training text other than its own has it."""
+    words = [words_of(text[:LOOKED_AT]) for text in texts]
+    counts = Counter(word for row in train for word in set(words[row]))
+    is_training = np.isin(np.arange(len(texts)), train).tolist()
+    return np.array(
+        [
+            (
+                len(own) * max(len(text) / LOOKED_AT, 1),
+                sum(counts[word] <= is_own for word in own) / max(len(own), 1),
+                1 - len(text.encode("ascii", "ignore")) / len(text) if text else 0,
+            )
+            for text, own, is_own in zip(texts, words, is_training, strict=True)
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Models that tag, answer, translate, generate and embed text."""

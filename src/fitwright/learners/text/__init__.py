@@ -1,0 +1,1 @@
+"""Networks that read text, and those among them that classify or regress it."""

@@ -1,0 +1,1 @@
+"""The tasks on text whose answer is no single class or amount."""

@@ -1,0 +1,1 @@
+"""Networks over tokens. A text gives the same states whatever it is padded to."""

@@ -1,0 +1,120 @@
+"""The diagnosis of a model for a text task. All that it knows of a prediction is its loss."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from fitwright.core.arrays import Array, Matrix, Rows
+from fitwright.data.schema import Schema
+from fitwright.data.source import ReadOptions, Sheet, Source
+from fitwright.data.splits import Fold, Splitter
+from fitwright.data.target import Quantity
+from fitwright.metrics.scores import METRICS
+from fitwright.model.diagnosis import Finding, Remedy
+from fitwright.verbs.diagnose import mismatch, remarks
+from fitwright.verbs.diagnose.case import Case
+from fitwright.verbs.diagnose.evidence import Answer, before_and_after, is_proven, paired
+from fitwright.verbs.diagnose.exposure import Exposure
+from fitwright.verbs.diagnose.lab import Lab
+from fitwright.verbs.diagnose.networks.stall import Stall
+from fitwright.verbs.diagnose.networks.traits import of_texts
+from fitwright.verbs.diagnose.subject import Subject
+from fitwright.verbs.diagnose.table import Table
+from fitwright.verbs.diagnose.variations import Variations
+
+DIVERGED = 1e4  # as a loss
+
+
+@dataclass(frozen=True)
+class TextCase(Case):
+    """A prediction is one column, with the example's loss for each unit."""
+
+    unit: str = ""
+    untrained: float = 0.0  # the loss of a network that has learned nothing
+
+    @staticmethod
+    def of(
+        texts: Sequence[str],
+        numbers: Array,
+        sizes: Array,
+        units: Array,
+        fold: Fold,
+        test: Rows,
+        seed: int,
+    ) -> "TextCase":
+        source = Source("the texts", iter(()), ReadOptions())
+        sheet = Sheet(source, pa.record_batch({"row": numbers}), numbers)
+        blank = Table(Schema(()), Schema(()).read(sheet), (sheet,), None, None, ())
+        train = np.arange(max(fold.train.max() + 1, 0))
+        return TextCase(
+            target=Quantity("loss", 0, 1, False),
+            metric=METRICS["log_loss"],
+            y=np.zeros((len(texts), 1)),
+            weight=sizes.astype(float),
+            splitter=Splitter(units, np.zeros_like(units)),
+            numbers=numbers,
+            folds=[fold],
+            train=train,
+            test=test,
+            is_test_labelled=True,
+            is_test_weighted=True,
+            table=of_texts(blank, texts, fold.train),
+            seed=seed,
+        )
+
+    @property
+    def measure(self) -> str:
+        return f"loss per {self.unit}"
+
+    def losses(self, rows: Rows, predicted: Matrix) -> Array:
+        return np.nan_to_num(predicted[:, 0], nan=DIVERGED).clip(max=DIVERGED)
+
+    def baseline(self, rows: Rows) -> Matrix:
+        return np.full((len(rows), 1), self.untrained)
+
+
+class TextStall(Stall):
+    def remarks(self, lab: Lab, tried: Variations) -> Iterator[Finding]:
+        return remarks.weak_segments(tried.base)
+
+    def of_test_rows(self, exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
+        excess, moved = mismatch.excess_of(exposure), list(exposure.shift.moved)
+        difference = f"They differ in {mismatch.told(exposure, moved)}." if moved else ""
+        if not mismatch.is_real(excess, lambda: bool(moved)):
+            sentence = f"{mismatch.no_harder(excess)} {difference}".strip()
+            yield Answer(Finding("test", sentence, experiment=excess))
+            return
+        sentence = (
+            f"On the test rows, {excess.measure} is {excess.before / excess.after - 1:.0%} higher. "
+            + (difference or "They look alike, so their topics or their right answers differ.")
+        )
+        picture = (
+            exposure.shift.picture(moved[0])
+            if moved
+            else before_and_after(excess, "test", "held-out")
+        )
+        finding = Finding(
+            "mismatch", sentence, True, excess, picture, _by_learning(exposure, stand_in)
+        )
+        cause = "inputs" if moved else "relationship"
+        yield Answer(
+            replace(finding, columns=tuple(moved), cause=cause), excess.before - excess.after
+        )
+
+
+def _by_learning(exposure: Exposure, subject: Subject) -> Remedy | None:
+    lab, case, fit = exposure.lab, exposure.case, exposure.base.fits[0]
+    added, held = case.test[::2], case.test[1::2]
+    if not lab.affords(fit.seconds):
+        return None
+    (trial,) = lab.train([(subject, Fold(np.append(fit.fold.train, added), held))])
+    if trial is None:
+        return None
+    description = "Half of the test examples, by a model that also learned from the other half."
+    experiment = paired(
+        case, description, held, exposure.test_losses[1::2], case.losses(held, trial.held_out)
+    )
+    advice = "Add examples like the test's to the training data."
+    return Remedy(advice, "", experiment) if is_proven(experiment, 0) else None
