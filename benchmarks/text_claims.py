@@ -28,7 +28,9 @@ TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 def fitted(data, target, name, seed=0, seconds=3000, valid=None, task=None, **options):
     options = {"diagnose": False} | options
-    return fw.fit(data, target, task=task, method=name, time=seconds, valid=valid, seed=seed, options=options)
+    return fw.fit(
+        data, target, task=task, method=name, time=seconds, valid=valid, seed=seed, options=options
+    )
 
 
 def averaged(test, metric, *arguments, **options):
@@ -39,7 +41,9 @@ def averaged(test, metric, *arguments, **options):
 def recurrent(data):
     cue = {"vocabulary": 0, "width": 32, "bidirectional": False, "summary": "last", "steps": 500}
     for name in ("lstm", "elman"):
-        score = averaged(distant_cue(500, 1), "accuracy", distant_cue(4000, 0), "label", name, patience=0, **cue)
+        score = averaged(
+            distant_cue(500, 1), "accuracy", distant_cue(4000, 0), "label", name, patience=0, **cue
+        )
         yield "A cue 100 steps back", name, f"{score:.1%}"
     folder = data / "text" / "ud_ewt"
     for ways in (True, False):
@@ -65,7 +69,11 @@ def attention(data):
             costs.append((1000 * min(seconds), memory / 1e6))
         for unit, values in zip(("ms", "MB"), zip(*costs, strict=True), strict=True):
             power = math.log(values[2] / values[1], 4)
-            yield kind, " / ".join(f"{each:.3g}" for each in values) + f" {unit}", f"power {power:.2f}"
+            yield (
+                kind,
+                " / ".join(f"{each:.3g}" for each in values) + f" {unit}",
+                f"power {power:.2f}",
+            )
 
 
 def translation(data):
@@ -75,16 +83,28 @@ def translation(data):
         model = fitted(train, "phonemes", name, seconds=40)
         for rows, beams in product((test, long), (1, 4)):
             rate = fw.evaluate(model, rows, options={"beams": beams}).metrics["error_rate"]
-            yield "Long words" if rows is long else "All words", f"{name}, {beams} beams", f"{rate:.1%}"
+            yield (
+                "Long words" if rows is long else "All words",
+                f"{name}, {beams} beams",
+                f"{rate:.1%}",
+            )
 
 
 def reading(data):
     train, test = list(two_facts(4000, 0)), list(two_facts(500, 1))
     for hops in (1, 2):
-        yield "Two facts", f"{hops} hops", f"{averaged(test, 'f1', train, None, 'memory-network', hops=hops, epochs=20):.1%}"
+        yield (
+            "Two facts",
+            f"{hops} hops",
+            f"{averaged(test, 'f1', train, None, 'memory-network', hops=hops, epochs=20):.1%}",
+        )
     train, test = xquad(data)
     tuned = fitted(train, None, "extractive-qa", steps=0, seconds=20)
-    yield "All of XQuAD", "SQuAD-tuned DistilBERT", json.dumps(fw.evaluate(tuned, data / "text" / "xquad.en.json").metrics)
+    yield (
+        "All of XQuAD",
+        "SQuAD-tuned DistilBERT",
+        json.dumps(fw.evaluate(tuned, data / "text" / "xquad.en.json").metrics),
+    )
     for steps in (0, 300):
         score = averaged(test, "f1", train, None, "extractive-qa", backbone=TINY, steps=steps)
         yield "A quarter of XQuAD", f"BERT-tiny, {steps} steps", f"{score:.1%}"
@@ -93,12 +113,25 @@ def reading(data):
 def vectors(data):
     from scipy.stats import spearmanr
 
-    texts = [*pd.read_parquet(parts(data, "sst2")[0]).text, *pd.read_parquet(parts(data, "multi30k")[0]).en]
-    texts += [*pd.read_parquet(data / "tables" / "tune" / "clothing_reviews.parquet")["Review Text"].dropna()]
+    texts = [
+        *pd.read_parquet(parts(data, "sst2")[0]).text,
+        *pd.read_parquet(parts(data, "multi30k")[0]).en,
+    ]
+    texts += [
+        *pd.read_parquet(data / "tables" / "tune" / "clothing_reviews.parquet")[
+            "Review Text"
+        ].dropna()
+    ]
     pairs = data / "text" / "wordsim353.csv"
     for name in ("word2vec", "glove"):
-        reports = [fw.evaluate(model := fitted(texts, None, name, seed, epochs=5), pairs) for seed in SEEDS]
-        yield f"WordSim, {reports[0].rows} pairs", name, f"{mean(each.score for each in reports):.2f}"
+        reports = [
+            fw.evaluate(model := fitted(texts, None, name, seed, epochs=5), pairs) for seed in SEEDS
+        ]
+        yield (
+            f"WordSim, {reports[0].rows} pairs",
+            name,
+            f"{mean(each.score for each in reports):.2f}",
+        )
         for query in ("red", "boy - man + woman"):
             yield query, name, ", ".join(word for word, _ in model.nearest(query, 4))
     scores, random = pd.read_csv(pairs).score, np.random.default_rng(0)
@@ -116,18 +149,40 @@ def pretraining(data):
         known, new = model.solver.blueprint.lexicon.ids([whole[:cut], whole[cut:]])
         bits = fw.evaluate(model, paths[1]).score * len(whole[cut:]) / len(new)
         yield "Perplexity of a token", network, f"{2**bits:.1f}"
-    singles, pairs, kinds = Counter(known), Counter(pairwise(known)), Counter(a for a, _ in set(pairwise(known)))
+    singles, pairs, kinds = (
+        Counter(known),
+        Counter(pairwise(known)),
+        Counter(a for a, _ in set(pairwise(known))),
+    )
     chances = [  # with absolute discounting
-        (max(pairs[a, b] - 0.75, 0) + (0.75 * kinds[a] or 1) * (singles[b] + 1) / (len(known) + len(singles))) / (singles[a] or 1)
+        (
+            max(pairs[a, b] - 0.75, 0)
+            + (0.75 * kinds[a] or 1) * (singles[b] + 1) / (len(known) + len(singles))
+        )
+        / (singles[a] or 1)
         for a, b in pairwise(new)
     ]
-    yield "Perplexity of a token", "bigrams of the same tokens", f"{np.exp(-np.log(chances).mean()):.1f}"
+    yield (
+        "Perplexity of a token",
+        "bigrams of the same tokens",
+        f"{np.exp(-np.log(chances).mean()):.1f}",
+    )
     train, test = map(pd.read_parquet, parts(data, "trec"))
     few = train.sample(200, random_state=0)
     for name in ("masked-lm", "causal-lm"):
-        path = fitted(list(train.text), None, name, seconds=40, task="embed").save(WORK / f"{name}.fw")
-        yield "trec, 200 labels", f"after {name}", f"{averaged(test, 'accuracy', few, 'label', 'fine-tune', backbone=str(path)):.1%}"
-    yield "trec, 200 labels", "no pretraining", f"{averaged(test, 'accuracy', few, 'label', 'transformer'):.1%}"
+        path = fitted(list(train.text), None, name, seconds=40, task="embed").save(
+            WORK / f"{name}.fw"
+        )
+        yield (
+            "trec, 200 labels",
+            f"after {name}",
+            f"{averaged(test, 'accuracy', few, 'label', 'fine-tune', backbone=str(path)):.1%}",
+        )
+    yield (
+        "trec, 200 labels",
+        "no pretraining",
+        f"{averaged(test, 'accuracy', few, 'label', 'transformer'):.1%}",
+    )
 
 
 def cheap(data):
@@ -137,7 +192,11 @@ def cheap(data):
         model = fitted(train, "label", name, epochs=1, max_rows=3500)
         trained = sum(each.size for each in model.predictor.weights.values())
         size = model.save(WORK / "cheap.fw").stat().st_size
-        yield "sst2", f"{name}: {trained:,} weights, {size / 1e6:.1f} MB", f"{fw.evaluate(model, test).metrics['accuracy']:.1%}"
+        yield (
+            "sst2",
+            f"{name}: {trained:,} weights, {size / 1e6:.1f} MB",
+            f"{fw.evaluate(model, test).metrics['accuracy']:.1%}",
+        )
 
 
 def prompts(data):
@@ -147,8 +206,14 @@ def prompts(data):
     for name, options in (("prompt", head | {"words": words}), ("fine-tune", head)):
         few = (train.groupby("label").sample(16, random_state=seed) for seed in SEEDS)
         models = (fitted(rows, "label", name, **options) for rows in few)
-        yield "sst2, 16 labels a class", name, f"{mean(fw.evaluate(m, test).metrics['accuracy'] for m in models):.1%}"
-    named = fitted(train, "label", "zero-shot", seconds=10, words=words, template="This film is {label}.")
+        yield (
+            "sst2, 16 labels a class",
+            name,
+            f"{mean(fw.evaluate(m, test).metrics['accuracy'] for m in models):.1%}",
+        )
+    named = fitted(
+        train, "label", "zero-shot", seconds=10, words=words, template="This film is {label}."
+    )
     yield "sst2, no labels", "zero-shot", f"{fw.evaluate(named, test).score:.1%}"
 
 

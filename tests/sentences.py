@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+import fitwright as fw
+
 torch.set_num_threads(1)  # the tests run in a process for each core
 FILLERS = "the film was and it is this with that very".split()  # noqa: SIM905
 MOODS = {"bad": ["bad", "poor"], "good": ["good", "fine"]}
@@ -182,14 +184,22 @@ def _parts(kind):
 
 def quick(name, task="classify", **options):
     """Settings under which a method learns one of these tasks in a moment."""
-    import fitwright as fw
-
     takes = {each["name"] for each in next(m for m in fw.methods() if m["name"] == name)["options"]}
     own = {"width": 32, "depth": 1, "vocabulary": 60, "dropout": 0.0, "warmup": 2, "batch_size": 16}
     own |= {"steps": 150 if task == "translate" else 60, "learning_rate": 0.01}
     if "backbone" in takes and not ("width" in takes and task == "translate"):
         own["backbone"] = checkpoint({"translate": "t5", "generate": "gpt2"}.get(task, "bert"))
         own["learning_rate"] = 0.01 if "rank" in takes else 0.004
+        own["learning_rate"] *= 6 if name in ("prefix", "soft-prompt") else 1
         own["steps"] += 90 * (name in ("adapter", "prefix", "soft-prompt", "prompt", "pet"))
     own = {key: value for key, value in own.items() if key in takes}
     return {"diagnose": False, "precision": "full"} | own | options
+
+
+def fixture_outputs(model):
+    """What a stored model gives for one fixed input, column after column."""
+    text = "Anna went to Oslo. it is good"
+    given = {"question": "where is Anna", "context": text} if model.task == "answer" else [text]
+    return [
+        cell for column in fw.predict(model, given, keep=[]).to_pydict().values() for cell in column
+    ]

@@ -51,7 +51,7 @@ def test_contract(name, target, tmp_path):
 @pytest.mark.parametrize("entry", FOR_TABLES, ids=lambda entry: entry["name"])
 def test_survives_awkward_rows(entry):
     """Huge and infinite values, a class with one row, uneven weights and an all-gap new row."""
-    table = customers("classes", rows=60).drop(columns="note")
+    table = customers("classes", rows=60).drop(columns=[] if entry["name"] == "ngrams" else "note")
     table.loc[:2, "spend"] = [np.inf, -np.inf, 1e300]
     table.loc[3, "y"] = 7
     table["weight"] = np.linspace(0, 3, 60)

@@ -240,7 +240,7 @@ def test_copies_of_an_image_stay_in_one_fold():
         ({"method": "ridge"}, "can only learn from a table"),
         (
             {"data": {"a": range(9), "y": range(9)}, "target": "y", "method": "cnn"},
-            "has no column that names",
+            "has no such column",
         ),
         (
             {"method": "cnn", "options": {"kernel": 15, "padding": "valid", "stages": 3}},

@@ -108,7 +108,11 @@ def test_a_folder_of_conll_files_needs_no_flags(here, capsys):
 
 
 def test_an_answer_is_found_far_beyond_the_window(here):
-    (here / "asked.json").write_text(as_squad(questions(200)))
+    rows = [
+        row | {"context": "this film is very. " * (at % 9) + row["context"]}
+        for at, row in enumerate(questions(200))
+    ]
+    (here / "asked.json").write_text(as_squad(rows))
     model = fw.fit(
         "asked.json", method="extractive-qa", options=quick("extractive-qa", size=24, steps=120)
     )

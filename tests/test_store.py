@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -19,6 +21,7 @@ from fitwright.core.stored import TYPES
 from fitwright.metrics.scores import Score
 from fitwright.store import archive
 from scenery import fixture_scores
+from sentences import fixture_outputs
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NEW = customers("binary", rows=10, seed=1)
@@ -50,15 +53,23 @@ def test_files_of_every_format_still_open(path):
     model, expected = fw.load(path), json.loads(path.with_suffix(".json").read_text())
     if "rows" in expected:
         np.testing.assert_allclose(scores(model, expected["rows"]), expected["scores"], rtol=1e-5)
+    elif "outputs" in expected:
+        assert fixture_outputs(model) == pytest.approx(expected["outputs"], abs=1e-3)
     else:
         np.testing.assert_allclose(fixture_scores(model), expected["scores"], atol=1e-3)
-    assert "Held-out scores" in model.report().to_html()
+    assert "Recipe" in model.report().to_html()
 
 
 def test_the_current_fixtures_hold_every_stored_type():
     paths = FIXTURES.glob(f"format-{archive.FORMAT_VERSION}/*.fw")
     manifests = [json.loads(members_of(path)["manifest.json"]) for path in paths]
     assert {entry["type"] for manifest in manifests for entry in manifest["objects"]} == set(TYPES)
+
+
+def test_a_fresh_process_knows_every_stored_type_and_opens_them_without_torch():
+    code = "import sys, fitwright; list(map(fitwright.show, sys.argv[1:]))"
+    code += "; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code, *FIXTURES.glob("*/*.fw")], check=True)
 
 
 def test_a_file_holds_only_json_and_plain_arrays_and_no_rows(saved):

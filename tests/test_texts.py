@@ -129,7 +129,7 @@ def test_a_pretrained_file_is_a_backbone(pretraining, tmp_path):
     path = fw.fit(list(TABLE.review), task="embed", method=pretraining, options=options).save(
         tmp_path / "lm.fw"
     )
-    model = fw.load(fitted("fine-tune", backbone=str(path)).save(tmp_path / "model.fw"))
+    model = fw.load(fitted("fine-tune", backbone=str(path), steps=150).save(tmp_path / "model.fw"))
     path.unlink()
     assert (model.predict(NEW) == NEW.mood).mean() >= 0.9
 

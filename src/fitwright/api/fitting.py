@@ -1,30 +1,24 @@
 """`fit`: look for leaks, search, and diagnose what was found."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from fitwright.api.arguments import MetricLike, Names, Options, budget_of, name, names, with_target
-from fitwright.api.cases import Inputs, read_test, unscored
-from fitwright.api.watch import Watch, concluded
-from fitwright.core.arrays import Array, Matrix
+from fitwright.api.cases import Inputs, read_test
+from fitwright.api.tables import fit_table
+from fitwright.api.watch import Watch
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.extras import require_nets
 from fitwright.core.method import Choice
 from fitwright.core.options import changed
-from fitwright.data.reading import WithTarget, open_source
-from fitwright.data.schema import Features
+from fitwright.data.reading import WithTarget
 from fitwright.model.model import Model
 from fitwright.model.record import Recipe
 from fitwright.training.options import predicting_on
-from fitwright.verbs import evaluate as evaluation
-from fitwright.verbs.search.problem import Problem, pose
+from fitwright.verbs.search.problem import pose
 from fitwright.verbs.search.request import TEXT_TASKS, Request
-from fitwright.verbs.search.search import search
 from fitwright.verbs.search.text_problem import pose_text, task_of
-
-SECONDS_PER_TEST_ROW = 2e-5
 
 
 def fit(
@@ -97,29 +91,11 @@ def fit(
     problem = pose(inputs.train, inputs.valid, request, budget.seconds)
     # The test rows are read before the search, so that a mistake there cannot cost a model.
     test = WithTarget.if_pair(inputs.test, problem.target.names)
-    if problem.schema.medium or problem.request.reads_text:
-        from fitwright.api.networks import fit_network
+    if not (problem.schema.medium or problem.request.reads_text):
+        watch = Watch.before_search(problem, data, valid, read_test(test, problem), budget)
+        return fit_table(watch, test, budget)
+    from fitwright.api import networks, texts
 
-        with predicting_on(request.machine.device):
-            return fit_network(problem, data, valid, test, budget)
-    return _fit_table(problem, data, valid, test, budget)
-
-
-def _fit_table(problem: Problem, data: Any, valid: Any, test: Any, budget: Budget) -> Model:
-    watch = Watch.before_search(problem, data, valid, read_test(test, problem), budget)
-    problem = watch.problem
-    answers: list[tuple[Features, Matrix, Array]] = []
-    if test is not None:
-        source = open_source(test, problem.request.reading, "test")
-        answers += evaluation.Answers(
-            source, problem.schema, problem.target, problem.request.weight
-        )
-    scoring = SECONDS_PER_TEST_ROW * sum(len(y) for _, y, _ in answers)
-    kept = min(budget.left / 2, scoring + watch.seconds_needed)
-    found = search(problem, replace(budget, seconds=budget.seconds - kept), watch.advise)
-    model, record = found.model, found.model.record
-    if test is not None:
-        assessment = evaluation.measure(model, answers, problem.request.metric)
-        notes = () if assessment else (unscored(source),)
-        record = replace(record, test=assessment, notes=record.notes + notes)
-    return concluded(replace(model, record=record), lambda: watch.after_search(found), budget)
+    with predicting_on(request.machine.device):
+        with_network = networks.fit_media if problem.schema.medium else texts.fit_texts
+        return with_network(problem, data, valid, test, budget)

@@ -1,7 +1,7 @@
 """`fit` with a network, for images, recordings and texts. Importing this imports PyTorch."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from fitwright.data.sampling import gather
 from fitwright.data.schema import Features
 from fitwright.data.source import Sheet
 from fitwright.data.target import Classes
-from fitwright.learners.course import Course
+from fitwright.learners.course import Course, Taught
 from fitwright.learners.media.course import MediaCourse
 from fitwright.learners.tables.lesson import Lesson
 from fitwright.learners.text.course import TextCourse
@@ -33,7 +33,7 @@ from fitwright.verbs import evaluate as evaluation
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.inquiry import Inquiry
 from fitwright.verbs.diagnose.lone import shortlist
-from fitwright.verbs.search import networks, text_networks
+from fitwright.verbs.search import networks
 from fitwright.verbs.search.locating import locate
 from fitwright.verbs.search.network_assembly import as_taught, assemble
 from fitwright.verbs.search.problem import Problem
@@ -52,54 +52,79 @@ def closing_seconds(budget: Budget) -> float:
     return 0.8 + 0.01 * budget.seconds
 
 
-def fit_network(problem: Problem, data: Any, valid: Any, test: Any, budget: Budget) -> Model:
-    request, sheet = problem.request, read_test(test, problem)
-    problem, case, lesson, inquiry = _without_leaks(problem, data, valid, sheet, budget)
-    course = _course_of(problem, data, len(case.test))
-    closing = closing_seconds(budget)
-    diagnosing = (
-        request.options.diagnose * DIAGNOSING_SHARE[bool(request.method_names)] * budget.seconds
-    )
-    training = replace(budget, seconds=budget.seconds - closing - diagnosing)
-    contest = text_networks.without_networks(problem, training) if request.reads_text else None
-    tournament = compete(request, course, training, (text_networks if contest else networks).choose)
-    model, final = assemble(problem, tournament, contest)
+@dataclass(frozen=True)
+class Stage:
+    """A problem without the columns that restate its target, and its diagnosis so far."""
+
+    problem: Problem
+    case: Case
+    lesson: Lesson
+    inquiry: Inquiry
+
+    @staticmethod
+    def of(problem: Problem, data: Any, test: Sheet | None, budget: Budget) -> "Stage":
+        if problem.request.reads_text:  # a quick model can put a table's questions to words
+            watch = Watch.before_search(problem, data, None, test, budget)
+            return Stage(watch.problem, watch.blank.case, watch.blank.lesson, watch.inquiry)
+        inquiry, (case, lesson) = Inquiry(), case_of(problem, test)
+        if (honest := without_restatements(problem, case, shortlist(case), inquiry)) is not problem:
+            case, lesson = case_of(honest, test)
+        return Stage(honest, case, lesson, inquiry)
+
+
+def training_budget(problem: Problem, budget: Budget, share: float = 1.0) -> Budget:
+    """Without the time for closing, and that share of the time for the diagnosis."""
+    request = problem.request
+    diagnosing = request.options.diagnose * DIAGNOSING_SHARE[bool(request.method_names)] * share
+    return replace(budget, seconds=(1 - diagnosing) * budget.seconds - closing_seconds(budget))
+
+
+def fit_media(problem: Problem, data: Any, valid: Any, test: Any, budget: Budget) -> Model:
+    stage = Stage.of(problem, data, sheet := read_test(test, problem), budget)
+    course = course_for(stage.problem, data, len(stage.case.test))
+    tournament = compete(problem.request, course, training_budget(problem, budget), networks.choose)
+    found = assemble(stage.problem, tournament, None)
+    assert found
+    return finished(stage, tournament, found, sheet, data, valid, budget)
+
+
+def finished(
+    stage: Stage,
+    tournament: Tournament,
+    found: tuple[Model, Taught],
+    test: Sheet | None,
+    data: Any,
+    valid: Any,
+    budget: Budget,
+) -> Model:
+    """With its test scores and its diagnosis."""
+    (model, final), problem, inquiry = found, stage.problem, stage.inquiry
     if tournament.is_interrupted:
         raise Interrupted(model)
-    if course.hardware.rank:
+    if tournament.course.hardware.rank:
         return model
     examination = Examination(
-        model, case, lesson, replace(budget, seconds=budget.seconds - closing - diagnosing / 2)
+        model, stage.case, stage.lesson, training_budget(problem, budget, 0.5)
     )
-    model = _with_test_scores(examination, sheet, request)
+    try:
+        model = _with_test_scores(examination, test, problem.request)
+    except KeyboardInterrupt:
+        raise Interrupted(model) from None
     maker = ModelMaker(problem, data, valid, seconds=math.ceil(budget.seconds))
 
     def diagnose() -> Conclusion | None:
-        if not request.options.diagnose:
+        if not problem.request.options.diagnose:
             return inquiry.concluded() if inquiry.answers else None
-        allowed = min(budget.left - closing, MOST_TO_DIAGNOSE * budget.seconds)
+        allowed = min(budget.left - closing_seconds(budget), MOST_TO_DIAGNOSE * budget.seconds)
         taught = [final, *(each for each in tournament.taught if each is not tournament.winner)]
         return examination.concluded(inquiry, taught, maker, Budget(max(allowed, 0.01)))
 
     model = concluded(model, diagnose, budget)
-    course.journal.close()
+    tournament.course.journal.close()
     return model
 
 
-def _without_leaks(
-    problem: Problem, data: Any, valid: Any, test: Sheet | None, budget: Budget
-) -> tuple[Problem, Case, Lesson, Inquiry]:
-    """Texts have words, so a quick model can put a table's questions to them."""
-    if problem.request.reads_text:
-        watch = Watch.before_search(problem, data, valid, test, budget)
-        return watch.problem, watch.blank.case, watch.blank.lesson, watch.inquiry
-    inquiry, (case, lesson) = Inquiry(), case_of(problem, test)
-    if (honest := without_restatements(problem, case, shortlist(case), inquiry)) is not problem:
-        case, lesson = case_of(honest, test)
-    return honest, case, lesson, inquiry
-
-
-def _course_of(problem: Problem, data: Any, later_rows: int = 0) -> Course:
+def course_for(problem: Problem, data: Any, later_rows: int = 0) -> Course:
     if not problem.request.reads_text:
         return course_of(problem, MediaCourse, later_rows)
     target, labels = problem.target, list[str]()
@@ -165,8 +190,8 @@ def fit_detector(inputs: Inputs, request: Request, budget: Budget) -> Locator:
 
 def diagnose_network(model: Model, given: Any, brief: Brief) -> Diagnosis:
     budget, (problem, data, sheet) = brief.budget, posed_again(model, brief)
-    problem, case, lesson, inquiry = _without_leaks(problem, data, None, sheet, budget)
-    course, step = _course_of(problem, data), model.recipe.steps[-1]
+    problem, case, lesson, inquiry = vars(Stage.of(problem, data, sheet, budget)).values()
+    course, step = course_for(problem, data), model.recipe.steps[-1]
     if not (taught := as_taught(model, problem, course)):
         log.info("%5.1f s  Training it again on these rows.", budget.spent)
         taught = Tournament(course, budget).run(

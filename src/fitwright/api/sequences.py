@@ -141,6 +141,7 @@ class _Maker:
             method=(choice_of(subject),),
             valid=self.valid,
             group=request.group,
+            drop=request.drop,
             time=self.seconds,
             seed=request.seed or None,
             options=changed(request.reading) | changed(request.text) | changed(request.decoding),

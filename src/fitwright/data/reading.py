@@ -78,7 +78,8 @@ class WithTarget:
         return cells.rename_columns(list(self.names or ())) if fits else cells
 
     def source(self, options: ReadOptions, name: str) -> Source:
-        is_texts = are_strings(self.inputs) and not collection_of(self.inputs, options, name)
+        is_texts = are_strings(self.inputs) and getattr(self.inputs, "name", None) is None
+        is_texts = is_texts and not collection_of(self.inputs, options, name)
         source = open_source({"text": self.inputs} if is_texts else self.inputs, options, name)
         inputs, target = joined(list(source.batches)), self.target_cells
         if len(inputs) != len(target):

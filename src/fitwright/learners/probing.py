@@ -13,7 +13,7 @@ from torch import nn
 from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.budget import Budget, workers
 from fitwright.learners.course import Taught, judged
-from fitwright.learners.extractor import Extractor
+from fitwright.learners.extractor import FEWEST_ROWS, Extractor
 from fitwright.learners.judging import Tally
 from fitwright.learners.options import Probe
 from fitwright.learners.tables.forms import Linear
@@ -45,7 +45,8 @@ def head_start(name: str, frozen: Extractor, options: Probe, budget: Budget) -> 
         affordable = (
             START_SHARE * budget.left / frozen.seconds_for_a_row * course.hardware.processes
         )
-        return int(max(100, min(max(affordable, len(frozen.known)), MOST_TO_START)))
+        wished = max(affordable, len(frozen.known), min(100, 3 * affordable), FEWEST_ROWS)
+        return int(min(wished, MOST_TO_START))
 
     examples = options.examples or course.journal.decide(f"examples for {name}", count)
     alone = replace(frozen, course=replace(course, folds=[fold]))

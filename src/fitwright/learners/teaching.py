@@ -22,6 +22,7 @@ from fitwright.training.stopping import Watcher
 
 ROWS_BETWEEN_LOOKS = 6  # for each held-out row, so that looking takes a twentieth of the time
 STEP_COST, WORTH_AUGMENTING = 3.2, 8  # in forward passes, and in epochs
+LOOK_SHARE, FEWEST_LOOKED_AT = 0.08, 24  # of the time, for one look; and rows
 ROWS_SCORED = 250  # of the training rows, for the diagnosis
 
 
@@ -55,9 +56,14 @@ class Regimen:
 
 
 def taught(net: nn.Module, regimen: Regimen, budget: Budget) -> Taught:
-    course, options = replace(regimen.course, folds=regimen.course.folds[:1]), regimen.options
-    valid, each = course.folds[0].valid, course.seconds_for_a_row(net.eval())
+    course, options = regimen.course, regimen.options
+    fold, each = course.folds[0], course.seconds_for_a_row(net.eval())
     key = f"{regimen.name} {sorted(changed(options).items())} {course.journal.count(regimen.name)}"
+    most = int(min(max(LOOK_SHARE * budget.seconds / each, FEWEST_LOOKED_AT), len(fold.valid)))
+    count = options.held_out or course.journal.decide(f"looks of {key}", lambda: most)
+    valid = np.sort(course.order[np.isin(course.order, fold.valid)][:count])
+    course = replace(course, folds=[replace(fold, valid=valid)])
+    options = replace(options, held_out=count) if len(valid) < len(fold.valid) else options
     affordable = (
         budget.left * course.hardware.processes / (STEP_COST * each * len(course.folds[0].train))
     )
@@ -82,7 +88,9 @@ def taught(net: nn.Module, regimen: Regimen, budget: Budget) -> Taught:
             notes["predicted"] = predicted
         return float(losses.sum()), is_best
 
-    closing = each * (len(valid) + ROWS_SCORED) + course.seconds_for_later(each, budget)
+    closing = each * (len(valid) + min(len(valid), ROWS_SCORED)) + course.seconds_for_later(
+        each, budget
+    )
     every = max(5, -(-ROWS_BETWEEN_LOOKS * len(valid) // batches.size))
     watcher = Watcher(regimen.name, key, net, look, every, options.patience, course.journal)
     pace = pace_of(options, batches, batches.steps_in(regimen.epochs))

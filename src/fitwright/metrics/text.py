@@ -10,7 +10,7 @@ import numpy as np
 
 from fitwright.core.scripts import UNSPACED
 
-_MARKED = re.compile(r"([BIESLU])(?:[-_](.+))?")
+_MARKED = re.compile(r"([BIMESLU])(?:[-_](.+))?")
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
 def are_spans(tags: Sequence[str]) -> bool:
     """Whether a set of tags marks entities, as B-PER, I-PER and O do."""
-    return "O" in tags and any(map(_MARKED.fullmatch, tags))
+    return "O" in tags and any(re.fullmatch(r"[BI]|[BIES][-_].+", tag) for tag in tags)
 
 
 def spans_of(tags: Sequence[str]) -> list[Span]:
@@ -32,11 +32,11 @@ def spans_of(tags: Sequence[str]) -> list[Span]:
     for place, tag in enumerate(tags):
         marked = _MARKED.fullmatch(tag)
         mark, label = (marked[1], marked[2] or "entity") if marked else ("I", tag)
-        if tag != "O" and is_open and mark in "IEL" and spans[-1].label == label:
+        if tag != "O" and is_open and mark in "IMEL" and spans[-1].label == label:
             spans[-1] = spans[-1]._replace(end=place + 1)
         elif tag != "O":
             spans.append(Span(place, place + 1, label))
-        is_open = tag != "O" and mark in "BI"
+        is_open = tag != "O" and mark in "BIM"
     return spans
 
 

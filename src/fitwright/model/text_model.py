@@ -121,7 +121,7 @@ class TextModel:
     def batches(
         self, source: Source, keep: Sequence[str] | None, decoding: Decoding = _AS_FITTED
     ) -> Iterator[pa.RecordBatch]:
-        """Unless `keep` says otherwise, every input column is copied that holds no lists."""
+        """Without `keep`, it copies each column but lists and a text that is tagged."""
         for sheet in sheets(source, ROWS_AT_ONCE):
             inputs = self.job.inputs(sheet)
             rows, added = self.job.columns(
@@ -129,6 +129,11 @@ class TextModel:
             )
             added = ({"row": sheet.numbers[rows]} if self.task == "tag" else {}) | added
             flat = (each.name for each in sheet.cells.schema if not pa.types.is_nested(each.type))
+            flat = (
+                name
+                for name in flat
+                if self.task != "tag" or name != sheet.find(self.job.sources[0])
+            )
             names = list(dict.fromkeys(flat if keep is None else map(sheet.require, keep)))
             if clash := [name for name in names if name in added]:
                 raise FitwrightError(

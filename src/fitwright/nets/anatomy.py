@@ -42,7 +42,7 @@ def layers_of(net: nn.Module) -> dict[str, nn.Module]:
             module is net
             or (is_list and has_blocks > (len(holders) > 1))
             or (
-                isinstance(module, nn.ModuleList)
+                any(isinstance(each, nn.ModuleList) for each in (module, *holders))
                 or (has_blocks and size_of(module) > 2 * LARGE * whole)
             )
         ):

@@ -19,6 +19,7 @@ from fitwright.training.pace import Pace
 
 Loss: TypeAlias = Callable[[nn.Module, Batch, float], Tensor]  # the last is progress, from 0 to 1
 Edit: TypeAlias = Callable[[nn.Module], object]
+MOST_TOKENS = 8192  # at once on a CPU, where running out of memory gets the process killed
 
 
 def trained_weights(net: nn.Module) -> list[nn.Parameter]:
@@ -77,6 +78,8 @@ class Loop:
     def _backward(self, phase: Phase, rows: Rows, progress: float, piece: int) -> Tensor:
         phase.net.zero_grad()
         total = torch.zeros((), device=self.hardware.device)
+        if self.batches.lengths is not None and self.hardware.device.type == "cpu" and len(rows):
+            piece = min(piece, max(1, MOST_TOKENS // self.batches.lengths[rows].max()))
         for some in np.array_split(rows, -(-len(rows) // piece)) if len(rows) else ():
             started = time.perf_counter()
             batch = self.batches.load(some)

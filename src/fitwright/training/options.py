@@ -59,6 +59,9 @@ class Training:
         "Half of the training unless set.",
         ge=0,
     )
+    held_out: int | None = option(
+        None, "How many held-out examples each look takes; by time unless set.", ge=1
+    )
     weight_decay: float | None = option(
         None, "L2 penalty on the weights; 0.05 for adamw, which decouples it, else 0.0005.", ge=0
     )

@@ -15,7 +15,7 @@ from fitwright.data.source import ReadOptions
 ENDINGS = (".conll", ".conllu", ".iob", ".iob2", ".bio")
 SENTENCES_PER_BATCH = 5000
 _UNIVERSAL = {"words": 1, "tags": 3, "xpos": 4, "deprel": 7}  # places among CoNLL-U's ten fields
-_REMARK = re.compile(r"#\s*([\w.: ]+?)\s*=\s*(\S.*)|# new(doc|par)")
+_REMARK = re.compile(r"#\s*([\w.: -]+?)\s*=\s*(\S.*)|# new(doc|par)")
 
 
 def read_conll(path: Path, options: ReadOptions) -> Iterator[pa.RecordBatch]:
@@ -42,8 +42,9 @@ def _sentences(path: Path, options: ReadOptions) -> Iterator[dict[str, Any]]:
         for number, line in enumerate(chain(file, [""]), 1):
             line = line.strip(" \t\r\n")
             fields = [each.strip(" ") for each in re.split("\t+" if "\t" in line else " +", line)]
-            is_remark = line.startswith("#") and "\t" not in line and not rows
-            if is_remark and ((remark := _REMARK.fullmatch(line)) or len(fields) > max(width, 2)):
+            remark, is_universal = _REMARK.fullmatch(line), width == 10 or ".conllu" in path.name
+            may_be_remark = line.startswith("#") and "\t" not in line and not rows
+            if may_be_remark and (remark or is_universal or len(fields) > max(width, 2)):
                 stated = remark[2] if remark and remark[1] == "text" else stated
             elif line and fields[0] != "-DOCSTART-":
                 if len(fields) != (width := width or len(fields)):

@@ -117,7 +117,7 @@ def read_file(path: Path, options: ReadOptions, reader: Reader | None = None) ->
     if not path.is_file():
         raise FitwrightError(f"{path} does not exist. Give the path of a data file or folder.")
     if path.stat().st_size == 0:
-        raise FitwrightError(f"{path} is empty. It needs a row of column names and rows of data.")
+        raise FitwrightError(f"{path} is empty. Give a file that has data.")
     ending = format_of(path)
     if not reader and ending not in (*_DELIMITED, *_READERS):
         raise FitwrightError(

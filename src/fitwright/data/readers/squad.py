@@ -46,5 +46,6 @@ def _row(context: str, asked: dict[str, Any]) -> dict[str, Any]:
     row = {"id": str(asked.get("id", "")), "context": context, "question": asked["question"]}
     if (given := asked.get("answers")) is None:
         return row
-    starts = [answer.get("answer_start") for answer in given]
+    stated = (str(answer.get("answer_start")) for answer in given)  # the text is sought near it
+    starts = [int(start) if start.isdecimal() else None for start in stated]
     return row | {"answers": {"text": [answer["text"] for answer in given], "answer_start": starts}}

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.data.cells import decoded
-from fitwright.data.kinds import named_like_a_key, phrase_length
+from fitwright.data.kinds import named_like_a_key, phrase_length, written_as
+from fitwright.data.media.shelves import kind_of
 from fitwright.data.source import Sheet, is_text
 from fitwright.data.words import words_of
 
@@ -31,12 +32,15 @@ def usual_words(cells: pa.Array) -> float:
 
 
 def varied_columns(sheet: Sheet, aside: Collection[str]) -> dict[str, float]:
-    """The columns of strings that mostly differ, each with its usual number of words."""
+    """The columns of strings that differ and name no files, with their usual number of words."""
     found = {}
     for name, cells in zip(sheet.cells.schema.names, sheet.cells.columns, strict=True):
         if name not in aside and is_text(decoded(cells)) and not named_like_a_key(name):
             some = some_of(cells)
-            if len(set(some)) > VARIED * len(some) and not all(map(_is_number, some)):
+            is_varied = (
+                len(set(some)) > VARIED * len(some) and written_as(sheet, name) == "category"
+            )
+            if is_varied and sum(bool(kind_of(text)) for text in some) < len(some) / 2:
                 found[name] = usual_words(cells)
     return found
 
@@ -60,13 +64,9 @@ def is_english(texts: Sequence[str]) -> bool:
     some = [words_of(text[:1000]) for text in texts[:: 1 + len(texts) // CELLS_EXAMINED]]
     known = [sum(bool(_ENGLISH.fullmatch(word)) for word in words) for words in some]
     foreign = [
-        not count and (len(words) > 11 or not "".join(words).isascii())
+        (not count and len(words) > 11) or 3 * sum(map(str.isascii, words)) < 2 * len(words)
         for count, words in zip(known, some, strict=True)
     ]
     return bool(
         sum(known) > LEAST_ENGLISH * sum(map(len, some)) and np.mean(foreign) < MOST_FOREIGN
     )
-
-
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"[\d\s.,:/+\-%]*", text))

@@ -18,12 +18,26 @@ from fitwright.data.source import ReadOptions, Source
 
 PLAIN = (".txt", ".text", ".md", ".rst")
 PASSAGE = 400  # characters
+FEW_TEXTS = 20
 TEXTS_PER_BATCH = 20_000
+
+
+class Passages(list[str]):
+    """Of running text that was given in memory."""
+
+
+def cut_up(data: Any) -> Any:
+    """A text or a few long ones are learned as if they were files."""
+    texts = [data] if isinstance(data, str) and "\n" in data else data
+    is_few = isinstance(texts, list) and len(texts) < FEW_TEXTS and are_strings(texts)
+    if not is_few or sum(len(str(text)) for text in texts) < FEW_TEXTS * PASSAGE:
+        return data
+    return Passages(_passages(line for text in texts for line in f"{text}\n".splitlines(True)))
 
 
 def task_of(data: Any, options: ReadOptions) -> str | None:
     """The task that a file's format implies."""
-    if not isinstance(data, str | os.PathLike):
+    if not isinstance(data, str | os.PathLike) or "\n" in str(data):
         return None
     path = Path(data)
     if path.is_dir():
@@ -53,14 +67,16 @@ def parts_of(data: Any) -> dict[str, Path]:
 
 def open_lines(data: Any, column: str, options: ReadOptions) -> Source:
     """For predicting: each string, or each line of a plain file, is a row."""
-    return _opened(data, column, options, partial(_plain, column, _lines))
+    return _opened(data, options, partial(_plain, column, _lines))
 
 
 def open_examples(data: Any, task: str, column: str, options: ReadOptions) -> Source:
     """For learning and scoring, where a plain file is CoNLL, running text or a table."""
     if task in ("generate", "embed"):
-        return _opened(data, column, options, partial(_plain, column, _passages))
-    return _opened(data, column, options, conll.read_conll if task == "tag" else None)
+        return _opened(data, options, partial(_plain, column, _passages))
+    return _opened(
+        data, options, conll.read_conll if task == "tag" else None, (*conll.ENDINGS, ".txt")
+    )
 
 
 def as_table(data: Any, column: str) -> Any:
@@ -74,22 +90,28 @@ def as_table(data: Any, column: str) -> Any:
 
 
 def is_running_text(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike) and bool(_plain_files(Path(data)))
+    return isinstance(data, Passages) or bool(_files(data, PLAIN))
 
 
-def _opened(data: Any, column: str, options: ReadOptions, plain: files.Reader | None) -> Source:
-    if plain and isinstance(data, str | os.PathLike) and (paths := _plain_files(Path(data))):
+def _opened(
+    data: Any, options: ReadOptions, plain: files.Reader | None, endings: tuple[str, ...] = PLAIN
+) -> Source:
+    if plain and (paths := _files(data, endings)):
         sources = (files.read_file(path, options, plain) for path in paths)
         batches = (batch for source in sources for batch in source.batches)
         return Source(Path(data).name, batches, options)
     return open_source(data, options)
 
 
-def _plain_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path] * (files.format_of(path) in PLAIN)
-    found = (each for each in sorted(path.rglob("[!.]*")) if files.format_of(each) in PLAIN)
-    return [each for each in found if each.is_file() and each.stat().st_size]
+def _files(data: Any, endings: tuple[str, ...]) -> list[Path]:
+    """The file, or those in the folder, except what only accompanies them."""
+    if not isinstance(data, str | os.PathLike):
+        return []
+    if not (path := Path(data)).is_dir():
+        return [path] * (files.format_of(path) in endings)
+    found = (each for each in sorted(path.rglob("[!.]*")) if files.format_of(each) in endings)
+    own = (each for each in found if not re.match("(?i)readme|licen[cs]e|copying", each.name))
+    return [each for each in own if each.is_file() and each.stat().st_size]
 
 
 def _is_conll(path: Path) -> bool:

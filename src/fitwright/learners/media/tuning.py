@@ -4,7 +4,6 @@ import copy
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from torch import nn
 
 from fitwright.core.budget import Budget
@@ -20,7 +19,6 @@ from fitwright.nets.anatomy import layers_numbered, numbered_layers
 # Forward passes that one epoch costs, with every layer trained and with the last third.
 FULL_EPOCH, PARTIAL_EPOCH = 5.0, 2.4
 WISHED_EPOCHS, USUAL_EPOCHS = 4, 12
-FEWEST_HELD_OUT = 250
 EARLIEST = 0.1  # the first layer's step size, as a share of the last one's
 
 
@@ -36,21 +34,14 @@ def tuned(
     regimen = regimen_of(name, start.net, start.settled(options), course)
     if frozen is not None:
         layers_numbered(frozen, start.net.body)  # a mistake shows before any work is done
-    fold, probe = course.folds[0], head_start(name, start, options, budget)
+    probe = head_start(name, start, options, budget)
     if probe.is_interrupted:
         return probe
     net = _Steady.of(copy.deepcopy(probe.net))
     for layer in layers_numbered(frozen, net.body) if frozen is not None else ():
         layer.requires_grad_(False)
-    # Looking at held-out rows costs time too, so their number follows that of the examples.
-    fair = course.order[np.isin(course.order, fold.valid)]
-    held = replace(
-        fold, valid=np.sort(fair[: max(FEWEST_HELD_OUT, len(probe.course.folds[0].valid))])
-    )
     settled = replace(start.settled(options), examples=probe.options.examples)
-    return taught(
-        net, replace(regimen, options=settled, course=replace(course, folds=[held])), budget
-    )
+    return taught(net, replace(regimen, options=settled), budget)
 
 
 def affordable(start: dict[str, Any], course: MediaCourse, budget: Budget) -> str | None:

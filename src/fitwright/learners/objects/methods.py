@@ -21,9 +21,6 @@ METHODS: dict[str, Method] = {}
 class Detecting(Training, Borrowed):
     """Detectors"""
 
-    held_out: int | None = option(
-        None, "How many held-out images each look takes; by time unless set.", ge=1
-    )
     augment: tuple[Literal["shift", "flip", "tone", "noise", "none"], ...] = option(
         ("shift", "tone"), "Random changes to training images: shift, flip, tone, noise or none."
     )

@@ -13,7 +13,7 @@ from fitwright.core.arrays import Array, Rows
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
-from fitwright.learners.sequences.skill import Drill, Skill
+from fitwright.learners.sequences.skill import IGNORED, Drill, Skill
 from fitwright.learners.text.stored import TextBlueprint
 from fitwright.learners.text.windows import Window, Windows, summed
 from fitwright.model.tasks.answering import Answer, Question
@@ -64,10 +64,15 @@ class Extractor(Skill):
             [s.marked(wanted[row]) for s, row in zip(stretches, windows.owners, strict=True)]
         )
 
+        is_lost = np.array(
+            [bool(truth) and not span for truth, span in zip(examples.truths, wanted, strict=True)]
+        )
+        marks[is_lost[windows.owners]] = IGNORED
+
         def load(rows: Rows) -> Batch:
             """Of a long context: the windows with the answer, and one without."""
             places, owners = windows.places(rows)
-            tickets = torch.rand(len(places)).numpy() + marks[places].any(axis=1)
+            tickets = torch.rand(len(places)).numpy() + (marks[places, 1] > 0)
             is_kept = tickets >= 1
             for row in range(len(rows)):
                 own = np.flatnonzero((owners == row) & ~is_kept)
@@ -76,7 +81,17 @@ class Extractor(Skill):
             labels = (torch.tensor(x, device=self.device) for x in (marks[chosen], owners[is_kept]))
             return windows.padded(chosen, self.device), *labels
 
-        return Drill(np.minimum(windows.tokens, 2 * self.blueprint.window), load)
+        note = (
+            f"{is_lost.sum():,} answers are no part of their contexts, and were not learned from."
+        )
+        return Drill(
+            np.minimum(windows.tokens, 2 * self.blueprint.window),
+            load,
+            (note,) * bool(is_lost.any()),
+        )
+
+    def blind(self, lengths: Array) -> Array:
+        return np.asarray(2 * np.log(lengths))
 
     def losses(self, batch: Batch, progress: float) -> Tensor:
         tokens, marks, owners = batch

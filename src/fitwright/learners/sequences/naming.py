@@ -9,11 +9,11 @@ import torch
 
 from fitwright.core.arrays import Matrix
 from fitwright.core.budget import Budget
-from fitwright.core.errors import FitwrightError, listing
+from fitwright.core.errors import FitwrightError
 from fitwright.learners.options import Probe
 from fitwright.learners.sequences.practice import Learned, Practice
 from fitwright.learners.sequences.skill import Skill
-from fitwright.learners.text.options import ZeroShot
+from fitwright.learners.text.options import ZeroShot, words_for
 from fitwright.learners.text.stored import TextBlueprint
 from fitwright.learners.text.windows import windows_of
 from fitwright.metrics.links import activate
@@ -22,7 +22,7 @@ from fitwright.nets import checkpoints
 from fitwright.nets.text.tokens import Body, Tokens, mean_of
 from fitwright.training.hardware import Hardware
 
-TEXTS_SURVEYED, FEWEST_SURVEYED = 300, 40
+NEUTRAL = ("", "N/A", "This is a text.", "It is about something.")
 
 
 class SentenceVectors(Skill):
@@ -82,9 +82,7 @@ def zero_shot(options: ZeroShot, practice: Practice, budget: Budget) -> Learned:
     labels = practice.job.labels
     if "{label}" not in options.template:
         raise FitwrightError("The template needs {label}, where each class's name goes.")
-    if strange := set(options.words) - set(labels):
-        raise FitwrightError(f"words names {listing(strange)}; the classes are {listing(labels)}.")
-    words = (options.words.get(label, label.replace("_", " ")) for label in labels)
+    words = words_for(labels, options.words)
     claims, entails = (
         [options.template.replace("{label}", word) for word in words],
         _entailment(options),
@@ -94,10 +92,8 @@ def zero_shot(options: ZeroShot, practice: Practice, budget: Budget) -> Learned:
     )
     skill = Namer(start.blueprint, start.body.requires_grad_(False), claims, entails)
     skill.to(practice.hardware.device).eval()
-    if entails is None and len(practice.train) >= FEWEST_SURVEYED:
-        # Some descriptions are close to every text, which says nothing of any one.
-        texts = practice.train.inputs[:: 1 + len(practice.train) // TEXTS_SURVEYED]
-        skill.usual.copy_(torch.from_numpy(skill.fits(texts, skill.exact).mean(axis=0)))
+    if entails is None:  # some descriptions are close to any text (Zhao et al., 2021)
+        skill.usual.copy_(torch.from_numpy(skill.fits(NEUTRAL, skill.exact).mean(axis=0)))
     return Learned.of(
         "zero-shot", replace(options, backbone=start.name, labels=labels), skill, practice
     )

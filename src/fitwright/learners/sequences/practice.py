@@ -163,11 +163,17 @@ class Training:
         key = f"{self.name} {sorted(changed(options).items())} {journal.count(self.name)}"
         batches, each = self.batches(), self._seconds_for_a_row()
         affordable = int(min(LOOK_SHARE * budget.seconds / each, len(practice.fold.valid)))
-        count = journal.decide(f"looks of {key}", lambda: max(affordable, FEWEST_LOOKED_AT))
+        count = options.held_out or journal.decide(
+            f"looks of {key}", lambda: max(affordable, FEWEST_LOOKED_AT)
+        )
         self.found["valid"] = valid = practice.fold.valid[:count]
-
-        some = valid[:FEWEST_LOOKED_AT]
-        self.found["untrained"] = float(np.average(self.losses(some), weights=practice.sizes[some]))
+        some, starts_well = valid[:FEWEST_LOOKED_AT], self.is_pretrained and not self.head_rate
+        nats = (
+            skill.blind(self.drill.lengths[some])
+            if starts_well
+            else self.losses(some) * practice.sizes[some]
+        )
+        self.found["untrained"] = float(nats.sum() / practice.sizes[some].sum())
 
         def look(notes: dict[str, Any]) -> tuple[float, bool]:
             loss = hardware.agree(
@@ -179,7 +185,7 @@ class Training:
 
         every = max(5, -(-ROWS_BETWEEN_LOOKS * len(valid) // batches.size))
         watcher = Watcher(self.name, key, skill, look, every, options.patience, journal)
-        watcher = replace(watcher, starts_well=self.is_pretrained and not self.head_rate)
+        watcher = replace(watcher, starts_well=starts_well)
         pace = pace_of(options, batches, batches.steps_in(self.epochs))
         most = pace.steps
         with hardware.own_randomness(practice.seed):
@@ -193,7 +199,7 @@ class Training:
         notes += ["The time decided how far this model got; more --time may help."] * (
             pace.steps < most
         )
-        settled = replace(options, steps=pace.steps, epochs=None)
+        settled = replace(options, steps=pace.steps, epochs=None, held_out=len(valid))
         learned = Learned.of(self.name, settled, skill, practice, history.curve(loop))
         return replace(
             learned, training=self, notes=tuple(notes), is_interrupted=history.is_interrupted

@@ -25,7 +25,8 @@ from fitwright.nets.text.memory import MOST_MEMORIES, MemoryNetwork
 from fitwright.training.batches import Batch
 from fitwright.training.hardware import Hardware
 
-LONGEST_SENTENCE = 64  # tokens
+LONGEST_SENTENCE = 256  # tokens
+IMPOSSIBLE = 10.0  # the loss for an answer that it cannot give
 
 
 class Rememberer(Skill):
@@ -42,11 +43,16 @@ class Rememberer(Skill):
         lengths, read = self._reading(examples.inputs)
         places = {text: place for place, text in enumerate(self.parts["choices"])}
         labels = torch.tensor([places.get(_first(truth), IGNORED) for truth in examples.truths])
-        return Drill(lengths, lambda rows: (*read(rows), labels[rows].to(self.device)))
+        cut = sum(len(sentences_of(each.context)) > MOST_MEMORIES for each in examples.inputs)
+        note = f"{cut:,} contexts are longer than the last {MOST_MEMORIES} sentences that are read."
+        return Drill(
+            lengths, lambda rows: (*read(rows), labels[rows].to(self.device)), (note,) * bool(cut)
+        )
 
     def losses(self, batch: Batch, progress: float) -> Tensor:
         *inputs, labels = batch
-        return functional.cross_entropy(self.body(*inputs).float(), labels, reduction="none")
+        losses = functional.cross_entropy(self.body(*inputs).float(), labels, reduction="none")
+        return losses + IMPOSSIBLE * (labels == IGNORED)  # type: ignore[no-any-return]
 
     def answers(
         self, inputs: Sequence[Question], decoding: Decoding, hardware: Hardware

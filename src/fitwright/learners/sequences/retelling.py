@@ -14,11 +14,10 @@ from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
 from fitwright.learners.sequences.skill import IGNORED, Drill
-from fitwright.learners.sequences.writer import Writer, shortening, spelled
-from fitwright.learners.text.stored import TextBlueprint
+from fitwright.learners.sequences.writer import Writer, proportions, spelled
 from fitwright.learners.text.windows import in_batches, padded
 from fitwright.model.tasks.base import Decoding, Examples
-from fitwright.nets.text.tokens import Body, Tokens
+from fitwright.nets.text.tokens import Tokens
 from fitwright.training.batches import Batch
 from fitwright.training.hardware import Hardware
 
@@ -26,25 +25,16 @@ from fitwright.training.hardware import Hardware
 class Reteller(Writer):
     kind = "reteller"
 
-    def __init__(
-        self, blueprint: TextBlueprint, body: Body, instruction: str, longest: int
-    ) -> None:
-        super().__init__(blueprint, body, instruction=instruction, longest=longest)
-
     def drill(self, examples: Examples, hardware: Hardware) -> Drill:
-        lexicon, longest, pieces = self.target, self.parts["longest"], self.sources(examples.inputs)
-        sources = [own[0] if own else lexicon.framed([])[0] for own in pieces]
-        targets = [lexicon.framed(ids)[0] for ids in lexicon.ids(examples.truths)]
+        sources, kept, notes = self.pairs(examples.inputs, self.target.ids(examples.truths))
+        targets = [self.target.framed(ids)[0] for ids in kept]
 
         def load(rows: Rows) -> Batch:
-            wanted = padded([targets[row][:longest] for row in rows], IGNORED, self.device)
+            wanted = padded([targets[row] for row in rows], IGNORED, self.device)
             return self._tokens([sources[row] for row in rows]), wanted
 
-        cut = sum(
-            len(own) > 1 or len(ids) > longest for own, ids in zip(pieces, targets, strict=True)
-        )
         lengths = [len(one) + len(other) for one, other in zip(sources, targets, strict=True)]
-        return Drill(np.array(lengths), load, shortening(cut))
+        return Drill(np.array(lengths), load, notes)
 
     def losses(self, batch: Batch, progress: float) -> Tensor:
         (tokens, wanted), where = batch, batch[1] != IGNORED
@@ -58,9 +48,12 @@ class Reteller(Writer):
     ) -> list[list[int]]:
         def work(rows: Rows) -> list[list[int]]:
             tokens = self._tokens([sources[row] for row in rows])
-            length = decoding.length or self.parts["longest"]
-            written = self.body.generated(tokens, self.target, replace(decoding, length=length))
-            return [[token for token in own[1:] if token != self.target.pad] for own in written]
+            limits = [self.limit(sources[row], decoding) for row in rows]
+            written = self.body.generated(
+                tokens, self.target, replace(decoding, length=max(limits))
+            )
+            cut = (own[1 : 1 + limit] for own, limit in zip(written, limits, strict=True))
+            return [[token for token in own if token != self.target.pad] for own in cut]
 
         return in_batches(np.array(list(map(len, sources))), work, hardware)
 
@@ -88,8 +81,9 @@ def tuned(name: str, options: Any, practice: Practice, budget: Budget) -> Learne
     with practice.hardware.own_randomness(practice.seed):
         start = practice.start("translate", "ForSeq2SeqLM", options).for_tuning(name, options)
     blueprint = start.blueprint
-    longest = min(max(map(len, blueprint.lexicon.ids(practice.train.truths))) + 8, blueprint.window)
-    skill = Reteller(blueprint, start.body, practice.instruction, longest)
+    texts = (blueprint.lexicon.ids(each) for each in (practice.train.inputs, practice.train.truths))
+    sizes = proportions(next(texts), next(texts), blueprint.window)
+    skill = Reteller(blueprint, start.body, instruction=practice.instruction, **sizes)
     settled, epochs = replace(options, backbone=start.name), epochs_for(practice, 16, 3, 200)
     rate = start.rate * (1 if name == "lora" else 3)
     return Training(name, settled, practice, skill, rate, 16, epochs, True).run(budget)

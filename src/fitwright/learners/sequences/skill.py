@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -65,6 +66,10 @@ class Skill(nn.Module):
         self, inputs: Sequence[Any], decoding: Decoding, hardware: Hardware
     ) -> Sequence[Any]:
         raise NotImplementedError
+
+    def blind(self, lengths: Array) -> Array:
+        """The losses of guessing at random, for examples of those lengths."""
+        return np.asarray(lengths * np.log(len(self.blueprint.lexicon)))
 
     def written(self, prompt: str, count: int, decoding: Decoding, seed: int) -> list[str]:
         raise FitwrightError("This model cannot write. Fit with --task generate or translate.")

@@ -12,6 +12,7 @@ from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.stored import stored
 from fitwright.data.words import words_of
 from fitwright.learners.tables.runtime import Compiled
+from fitwright.model.tasks import answering, tagging, translating  # noqa: F401  (stored forms)
 from fitwright.model.tasks.base import Decoding
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from fitwright.core.errors import FitwrightError
 from fitwright.data.kinds import phrase_length
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
 from fitwright.learners.sequences.skill import Drill
-from fitwright.learners.sequences.writer import Writer, shortening, spelled
+from fitwright.learners.sequences.writer import Writer, proportions, spelled
 from fitwright.learners.text import bodies
 from fitwright.learners.text.lexicon import Lexicon
 from fitwright.learners.text.options import Recurrent, Transformer
@@ -36,7 +36,7 @@ LONGEST = 512  # tokens of a target
 
 
 class Translator(Writer):
-    """`longest` is the most tokens that it writes for one piece."""
+    """Its other parts are its `proportions`."""
 
     kind = "translator"
     sampling = guidance = 0.0
@@ -48,11 +48,9 @@ class Translator(Writer):
         target: Lexicon,
         decoder: str,
         shape: dict[str, Any],
-        longest: int,
+        **parts: Any,
     ) -> None:
-        super().__init__(
-            blueprint, body, target=target, decoder=decoder, shape=shape, longest=longest
-        )
+        super().__init__(blueprint, body, target=target, decoder=decoder, shape=shape, **parts)
         self.sees, heads = not isinstance(blueprint, TextBlueprint), checked.build(Heads, shape)
         self.decoder: Decoder
         if decoder == "transformer":
@@ -79,6 +77,11 @@ class Translator(Writer):
         seen = iter(self.body.seen([each for each in inputs if each is not None], self.exact))
         return [[] if each is None else [next(seen)] for each in inputs]
 
+    def written(self, prompt: str, count: int, decoding: Decoding, seed: int) -> list[str]:
+        if self.sees:
+            raise FitwrightError("This model writes from images, not from a prompt. Use predict.")
+        return super().written(prompt, count, decoding, seed)
+
     def begun(self, sources: Tensor) -> tuple[State, Tensor]:
         """With the source's summary."""
         if self.sees:
@@ -94,19 +97,15 @@ class Translator(Writer):
         return self.decoder.begin(states, mask, summary), summary
 
     def drill(self, examples: Examples, hardware: Hardware) -> Drill:
-        pieces, longest = self.sources(examples.inputs), self.parts["longest"]
-        sources = [own[0] if own else [START, END] for own in pieces]
         whole = self.target.ids([f" {truth}" for truth in examples.truths])
-        targets = [[*ids, END][:longest] for ids in whole]
+        sources, kept, notes = self.pairs(examples.inputs, whole)
+        targets = [[*ids, END] for ids in kept]
 
         def load(rows: Rows) -> Batch:
             wanted = padded([targets[row] for row in rows], PAD, self.device)
             return self._stacked([sources[row] for row in rows]), wanted
 
-        cut = sum(
-            len(own) > 1 or len(ids) >= longest for own, ids in zip(pieces, whole, strict=True)
-        )
-        return Drill(np.array(list(map(len, targets))), load, shortening(cut))
+        return Drill(np.array(list(map(len, targets))), load, notes)
 
     def losses(self, batch: Batch, progress: float) -> Tensor:
         (sources, wanted), decoder = batch, self.decoder
@@ -129,7 +128,7 @@ class Translator(Writer):
         def work(rows: Rows) -> list[list[int]]:
             state, _ = self.begun(self._stacked([sources[row] for row in rows]))
             first = torch.full((len(rows), 1), START, device=self.device)
-            limits = torch.full_like(first[:, 0], decoding.length or self.parts["longest"])
+            limits = first.new_tensor([self.limit(sources[row], decoding) for row in rows])
             if decoding.beams == 1:
                 how = decoding.temperature or 0, decoding.top_p
                 return sampled(self.decoder, first, state, limits, *how)
@@ -189,7 +188,7 @@ class ParallelTranslator(Translator):
         )
 
         def work(rows: Rows) -> list[list[int]]:
-            state, scores = self.begun_many([sources[row] for row in rows], beams)
+            state, scores = self._begun_many([sources[row] for row in rows], beams)
             lengths = 1 + scores[:, 1:].topk(beams).indices.view(-1, 1)
             present = torch.arange(int(lengths.max()), device=self.device) < lengths
             ids, sure = MASK * present.long(), torch.zeros(present.shape, device=self.device)
@@ -207,12 +206,12 @@ class ParallelTranslator(Translator):
 
         return in_batches(np.array(list(map(len, sources))), work, hardware)
 
-    def begun_many(self, sources: list[Any], times: int) -> tuple[State, Tensor]:
+    def _begun_many(self, sources: list[Any], times: int) -> tuple[State, Tensor]:
         state, scores = self._begun(self._stacked(sources))
         return {name: each.repeat_interleave(times, 0) for name, each in state.items()}, scores
 
     def attention(self, source: Any, written: list[int]) -> tuple[list[str], Matrix] | None:
-        ids, (state, _) = torch.tensor([written], device=self.device), self.begun_many([source], 1)
+        ids, (state, _) = torch.tensor([written], device=self.device), self._begun_many([source], 1)
         weights = self.decoder.write(ids, state | {"mask": ids >= 0}).attention
         return None if weights is None else (self._labels(source), weights[0].cpu().numpy())
 
@@ -231,7 +230,6 @@ def from_scratch(name: str, options: Any, practice: Practice, budget: Budget) ->
         raise FitwrightError(f"{name} has no use for that guidance or sampling. Leave it out.")
     texts = [f" {truth}" for truth in train.truths]
     target = Lexicon.learned(texts, _pieces(options, texts), is_folded=False)
-    longest = min(max(map(len, target.ids(texts))) + 8, LONGEST)
     shape = {
         key: each
         for key, each in vars(options).items()
@@ -241,7 +239,9 @@ def from_scratch(name: str, options: Any, practice: Practice, budget: Budget) ->
     kind = ParallelTranslator if name == "non-autoregressive" else Translator
     with practice.hardware.own_randomness(practice.seed):
         blueprint, body = _encoder(options, shape, practice)
-        skill = kind(blueprint, body, target=target, decoder=decoder, shape=shape, longest=longest)
+        sources = [()] * len(texts) if practice.job.frame else blueprint.lexicon.ids(train.inputs)
+        sizes = proportions(sources, target.ids(texts), LONGEST)
+        skill = kind(blueprint, body, target=target, decoder=decoder, shape=shape, **sizes)
     skill.sampling, skill.guidance = options.sampling, options.guidance
     if practice.job.frame:
         options = replace(options, backbone=blueprint.settings["name"])

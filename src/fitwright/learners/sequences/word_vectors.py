@@ -1,6 +1,6 @@
 """One vector for each word, from the company that it keeps."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -26,6 +26,7 @@ from fitwright.training.pace import Pace
 
 MOST_WORDS, LONGEST_TEXT = 200_000, 10_000  # gensim reads no further
 SATURATION, PAIRS_IN_A_STEP = 20, 16_384  # GloVe's weight stops growing at so many meetings
+WORDS_IN_A_STEP = 200_000
 WORDS_SHOWN = 15
 
 
@@ -44,34 +45,37 @@ def word2vec(options: Options, practice: Practice, budget: Budget) -> Learned:
         workers=1,
     )
     model.build_vocab_from_freq(counts)
-    pace, clock, first = (
-        Pace(options.epochs, decay="linear"),
-        budget.within(budget.left),
-        model.alpha,
-    )
-    while (progress := pace.progress(clock.share_spent)) < 1:
-        rates = (first * max(pace.rate(at), 0.004) for at in (progress, progress + 1 / pace.steps))
-        model.train(
-            texts,
-            total_examples=len(texts),
-            epochs=1,
-            start_alpha=next(rates),
-            end_alpha=next(rates),
-        )
-        pace.step += 1
-    vectors = model.wv.vectors
-    return _learned(
-        "word2vec",
-        replace(options, epochs=pace.steps),
-        model.wv.index_to_key,
-        vectors,
-        "1 CPU thread",
-    )
+    parts = chunks(texts, max(1, WORDS_IN_A_STEP * len(texts) // sum(counts.values())))
+    pace, first = Pace(max(1, round(options.epochs * len(parts))), decay="linear"), model.alpha
+    clock = budget.within(budget.left)
+
+    def steps() -> Iterator[None]:
+        while (progress := pace.progress(clock.share_spent)) < 1:
+            part = parts[pace.step % len(parts)]
+            rates = (
+                first * max(pace.rate(at), 0.004) for at in (progress, progress + 1 / pace.steps)
+            )
+            model.train(
+                part,
+                total_examples=len(part),
+                epochs=1,
+                start_alpha=next(rates),
+                end_alpha=next(rates),
+            )
+            pace.step += 1
+            yield
+
+    is_interrupted = _is_interrupted(steps())
+    settled = replace(options, epochs=pace.step / len(parts))
+    learned = _learned("word2vec", settled, model.wv.index_to_key, model.wv.vectors, "1 CPU thread")
+    return replace(learned, is_interrupted=is_interrupted)
 
 
 def glove(options: Options, practice: Practice, budget: Budget) -> Learned:
     texts, counts = _counted(options, practice)
     meetings, hardware = _meetings(texts, list(counts), options.context), practice.hardware.exact
+    if not meetings.nnz:
+        raise FitwrightError("No two words share a text, so none has any company to learn from.")
     columns = [
         torch.tensor(each) for each in (meetings.row, meetings.col + len(counts), meetings.data)
     ]
@@ -86,16 +90,28 @@ def glove(options: Options, practice: Practice, budget: Budget) -> Learned:
         return (weights * (fitted - count.log()).square()).mean()  # type: ignore[no-any-return]
 
     batches = Batches(np.arange(meetings.nnz), load, PAIRS_IN_A_STEP, practice.seed)
-    pace = Pace(batches.steps_in(options.epochs), decay="linear")
+    pace = Pace(max(1, round(options.epochs / batches.epochs_in(1))), decay="linear")
     with hardware.own_randomness(practice.seed):
         net = nn.Embedding(2 * len(counts), 1 + options.width, device=hardware.device)
         nn.init.normal_(net.weight, std=0.01)
         phase = Phase(net, loss, torch.optim.Adam(net.parameters(), 0.01, fused=True))
-        for _ in Loop([phase], batches, pace, hardware).run(budget.within(budget.left)):
-            pass
+        is_interrupted = _is_interrupted(
+            Loop([phase], batches, pace, hardware).run(budget.within(budget.left))
+        )
     vectors = net.weight.detach().cpu().numpy()[:, 1:].reshape(2, len(counts), -1).sum(axis=0)
-    settled = replace(options, epochs=max(1, round(batches.epochs_in(pace.steps))))
-    return _learned("glove", settled, list(counts), vectors, str(hardware))
+    settled = replace(options, epochs=batches.epochs_in(pace.step))
+    learned = _learned("glove", settled, list(counts), vectors, str(hardware))
+    return replace(learned, is_interrupted=is_interrupted)
+
+
+def _is_interrupted(steps: Iterator[object]) -> bool:
+    """Takes the steps. Ctrl-C leaves vectors that are usable, once there has been one."""
+    next(steps)
+    try:
+        deque(steps, 0)
+    except KeyboardInterrupt:
+        return True
+    return False
 
 
 def _counted(options: Options, practice: Practice) -> tuple[list[Sequence[str]], dict[str, int]]:

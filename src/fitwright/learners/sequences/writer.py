@@ -1,5 +1,6 @@
 """What all translators share, whether they were trained from scratch or before."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,7 @@ from fitwright.report.blocks import Heat
 from fitwright.training.hardware import Hardware
 
 BEAMS, MAPS, LONGEST_MAPPED = 4, 2, 24
+SPARE = 8  # tokens
 
 
 class Writer(Skill):
@@ -56,6 +58,31 @@ class Writer(Skill):
         return [
             pieces(text, own) if text.strip() else [] for text, own in zip(inputs, ids, strict=True)
         ]
+
+    def pairs(
+        self, inputs: Sequence[Any], targets: list[list[int]]
+    ) -> tuple[list[Any], list[list[int]], tuple[str, ...]]:
+        """For training. A long source's first piece gets its share of the target."""
+        pieces, longest = self.sources(inputs), self.parts["longest"]
+        shares = [len(own[0]) / sum(map(len, own)) if own else 1 for own in pieces]
+        kept = [
+            ids[: min(round(share * len(ids)), longest - 2)]
+            for ids, share in zip(targets, shares, strict=True)
+        ]
+        count = sum(len(own) < len(ids) for own, ids in zip(kept, targets, strict=True))
+        note = (
+            f"{count:,} examples outgrow the window, and only their start was learned. Raise size."
+        )
+        return (
+            [own[0] if own else self.target.framed([])[0] for own in pieces],
+            kept,
+            (note,) * bool(count),
+        )
+
+    def limit(self, source: Any, decoding: Decoding) -> int:
+        """A net that has lost its way must not write on for as long as the longest target."""
+        by_source = math.ceil(self.parts["growth"] * len(source)) + SPARE
+        return decoding.length or int(min(by_source, self.parts["longest"]))
 
     def answers(
         self, inputs: Sequence[Any], decoding: Decoding, hardware: Hardware
@@ -96,11 +123,14 @@ def spelled(lexicon: Lexicon, ids: Sequence[int]) -> list[str]:
     return [lexicon.tokenizer.decode([token], skip_special_tokens=False) for token in ids]
 
 
-def shortening(count: int) -> tuple[str, ...]:
-    note = (
-        f"{count:,} examples outgrow the window, and were learned in part. Raise size to fit them."
+def proportions(
+    sources: Sequence[Any], targets: Sequence[Sequence[int]], most: int
+) -> dict[str, Any]:
+    """The longest target, and the most target tokens for one of a source's."""
+    growth = max(
+        len(target) / (len(source) + 2) for source, target in zip(sources, targets, strict=True)
     )
-    return (note,) * bool(count)
+    return {"longest": min(max(map(len, targets)) + SPARE, most), "growth": growth}
 
 
 def _settled(decoding: Decoding) -> Decoding:

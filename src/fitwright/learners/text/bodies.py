@@ -140,7 +140,8 @@ def kept(net: Any) -> tuple[TextBlueprint, dict[str, Array]]:
             name: w.detach().cpu().numpy().copy() for name, w in _trained(net).items()
         }
     if blueprint.settings.get("frugal", [""])[0] == "lora":
-        (net := copy.deepcopy(net)).body.model = net.body.model.merge_and_unload()
+        net = copy.deepcopy(net)
+        net.body.model = net.body.model.merge_and_unload()
         blueprint = replace(blueprint, settings=blueprint.settings | {"frugal": None})
     return blueprint, {name: _halved(array) for name, array in as_arrays(net).items()}
 

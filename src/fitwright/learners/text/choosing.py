@@ -30,7 +30,12 @@ _BY_USE = {
 }
 
 
-def backbone_for(use: str, given: str | None, texts: Sequence[str]) -> str:
+def backbone_for(use: str, given: str | None, *columns: Sequence[str]) -> str:
     if given not in (None, "multilingual"):
         return str(given)
-    return _BY_USE[use][bool(given) or not is_english(texts)]
+    return _BY_USE[use][bool(given) or not _are_english(columns)]
+
+
+def _are_english(columns: Sequence[Sequence[str]]) -> bool:
+    """Side by side, since a column of titles alone has too few common words to tell by."""
+    return is_english(list(map(" ".join, zip(*columns, strict=True))))

@@ -88,7 +88,7 @@ class Frozen(Extractor):
 
     @property
     def at_once(self) -> int:
-        return max(16, int(SECONDS_AT_ONCE / self.seconds_for_a_row))
+        return max(2, int(SECONDS_AT_ONCE / self.seconds_for_a_row))
 
     @property
     def seconds_for_a_row(self) -> float:

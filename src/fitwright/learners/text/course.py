@@ -41,7 +41,7 @@ class TextCourse(Course):
         return as_pair([each.take(rows) for each in self.lesson.sample.features.strings])
 
     def start(self, use: str, role: Role, backbone: str | None, size: int | None) -> bodies.Start:
-        name = backbone_for(use, backbone, self.texts(self.train)[0])
+        name = backbone_for(use, backbone, *self.texts(self.train))
         key = "backbone", name, role, size
         start = self.kept(key, lambda: bodies.pretrained(name, role, size, self.hardware))
         return self.kept(("backbone", start.name, role, size), lambda: start)
@@ -62,7 +62,8 @@ class TextCourse(Course):
             tokens = windows.padded(places, device)
             return tokens, torch.from_numpy(owners).to(device), *self.beside(rows)
 
-        return Batches(self.folds[0].train, load, size, self.lesson.seed, lengths=windows.tokens)
+        lengths = np.minimum(windows.tokens, WINDOWS_TRAINED * net.blueprint.window)
+        return Batches(self.folds[0].train, load, size, self.lesson.seed, lengths=lengths)
 
     def vectors(self, net: Reader, rows: Rows) -> Matrix:
         return net.vectors([each.take(rows) for each in self.cut(net)], self.hardware)

@@ -1,8 +1,10 @@
 """The settings of the methods for text."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.options import option
 from fitwright.learners.options import Borrowed, Labelled, Sized
 from fitwright.nets.text import shapes
@@ -140,4 +142,15 @@ class WordVectors:
     width: int = option(100, "The size of a vector.", ge=2, le=4096)
     context: int = option(8, "How many words on either side count as company.", ge=1, le=100)
     fewest: int = option(3, "Rarer words get no vector.", ge=1)
-    epochs: int = option(30, "The most passes.", ge=1)
+    epochs: float = option(30.0, "The most passes.", gt=0)
+
+
+def words_for(labels: Sequence[str], stated: Mapping[str, str]) -> list[str]:
+    if strange := set(stated) - set(labels):
+        raise FitwrightError(f"words names {listing(strange)}; the classes are {listing(labels)}.")
+    words = [stated.get(label, label.replace("_", " ").lower()) for label in labels]
+    if mute := [word for word in words if not any(map(str.isalpha, word))]:
+        raise FitwrightError(
+            f"The classes {listing(mute)} are no words. Name some: --set words=0:bad,1:good."
+        )
+    return words

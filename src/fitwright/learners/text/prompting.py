@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from fitwright.learners.tables.methods.common import class_contrast, class_matri
 from fitwright.learners.teaching import taught
 from fitwright.learners.text.classifying import tuned, tuning
 from fitwright.learners.text.course import TextCourse
-from fitwright.learners.text.options import Patterns, Prompting, Verbalised
+from fitwright.learners.text.options import Patterns, Prompting, Verbalised, words_for
 from fitwright.learners.text.reader import Prompted
 from fitwright.metrics.links import activate
 
@@ -64,13 +65,14 @@ def pet(options: Patterns, course: TextCourse, budget: Budget) -> Taught:
         backbone=teacher.options.backbone,
         student=result.options.backbone,
         steps=result.options.steps,
+        held_out=result.options.held_out,
         pattern_steps=steps[0],
         unlabelled=len(some),
     )
     note = (
         f"{len(templates)} prompts labelled {len(some):,} more texts for this model to learn from."
     )
-    narrowed = replace(course, folds=course.folds[:1])
+    narrowed = replace(course, folds=[replace(course.folds[0], valid=result.course.folds[0].valid)])
     return replace(result, options=settled, course=narrowed, notes=(note, *result.notes))
 
 
@@ -90,6 +92,10 @@ def _trained(
     weight = nn.functional.pad(contrast, (0, course.side.shape[1]))
     head.load_state_dict({"weight": weight, "bias": torch.zeros(len(contrast))})
     solved = _solved(template, words, shown, course)
+    if len(start.blueprint.lexicon.ids([solved])[0]) > start.blueprint.window // 2:
+        raise FitwrightError(
+            "The demonstrations take over half of the window. Use fewer, or raise size."
+        )
     net = Prompted(start.blueprint, start.body, head, template, words, solved)
     if len({tuple(pieces) for pieces in net.pieces if pieces}) < len(words):
         raise FitwrightError(f"The backbone cannot tell the words {listing(words)} apart.")
@@ -105,29 +111,25 @@ def _usual_templates(course: TextCourse) -> Sequence[str]:
 def _words(options: Verbalised, course: TextCourse) -> list[str]:
     if not course.labels:
         raise FitwrightError("A prompt fills one gap, so it can have only one target.")
-    if strange := set(options.words) - set(course.labels):
-        raise FitwrightError(
-            f"words names {listing(strange)}; the classes are {listing(course.labels)}."
-        )
-    words = [options.words.get(label, label.replace("_", " ").lower()) for label in course.labels]
-    if mute := [word for word in words if not any(map(str.isalpha, word))]:
-        raise FitwrightError(
-            f"The classes {listing(mute)} are no words. Name some: --set words=0:bad,1:good."
-        )
-    return words
+    return words_for(course.labels, options.words)
 
 
 def _solved(template: str, words: Sequence[str], count: int, course: TextCourse) -> str:
     """So many short training examples of each class, with their gaps filled (Gao et al., 2021)."""
     rows = course.folds[0].train
     columns, classes = course.texts(rows), class_matrix(course.lesson)[rows].argmax(axis=1)
-    order, solved = np.argsort(list(map(len, columns[0])), kind="stable"), []
-    for place, word in enumerate(words):
-        own = order[classes[order] == place]
-        for row in own[len(own) // 4 :][:count]:
-            filled = template.replace("{mask}", word).replace("{second}", columns[-1][row])
-            solved.append(filled.replace("{text}", columns[0][row]))
-    return "".join(f" {each}" for each in solved)
+    order = np.argsort(list(map(len, columns[0])), kind="stable")
+    by_class = (order[classes[order] == place] for place in range(len(words)))
+    chosen = [
+        [(word, row) for row in own[len(own) // 4 :][:count]]
+        for word, own in zip(words, by_class, strict=True)
+    ]
+
+    def solved(word: str, row: int) -> str:
+        filled = template.replace("{mask}", word).replace("{second}", columns[-1][row])
+        return " " + filled.replace("{text}", columns[0][row])
+
+    return "".join(solved(*each) for each in chain.from_iterable(zip_longest(*chosen)) if each)
 
 
 def _with(rows: Features, y: Matrix, course: TextCourse) -> TextCourse:

@@ -98,7 +98,7 @@ class Prompted(Reader):
         fixed: dict[str, Any] = dict(zip(parts[::2], lexicon.ids(parts[::2]), strict=True))
         fixed["{mask}"] = [lexicon.mask]
         room = lexicon.room(self.blueprint.window) - sum(len(fixed.get(part, ())) for part in parts)
-        shown = lexicon.ids([self.parts["shown"]])[0][: room // 2]
+        shown = lexicon.ids([self.parts["shown"]])[0]
         room = max((room - len(shown)) // len(columns), 1)
 
         def windows(*texts: list[int]) -> list[Window]:

@@ -29,8 +29,16 @@ class Answer(NamedTuple):
     @staticmethod
     def within(context: str, text: str, near: int = 0, chance: float | None = None) -> "Answer":
         """Stated places are often a little off, as when they were counted in bytes."""
-        starts = (found.start() for found in re.finditer(re.escape(text), context) if text)
-        return Answer(text, min(starts, key=lambda at: abs(at - near), default=None), chance)
+        for pattern in (r"(?<!\w){}(?!\w)", "{}", "(?i){}") if text else ():
+            is_stated = context.startswith(text, near) and near > 0
+            places = (
+                [near]
+                if is_stated
+                else [m.start() for m in re.finditer(pattern.format(re.escape(text)), context)]
+            )
+            if places:
+                return Answer(text, min(places, key=lambda at: abs(at - near)), chance)
+        return Answer(text, None, chance)
 
 
 def sentences_of(text: str) -> list[str]:
@@ -102,4 +110,8 @@ def _accepted(cell: Any, asked: Question) -> list[Answer] | None:
     starts = cell.get("answer_start") if isinstance(cell, dict) else None
     texts, starts = (each if isinstance(each, list) else [each] for each in (texts, starts))
     pairs = zip(texts, starts + [0] * len(texts), strict=False)
-    return [Answer.within(asked.context, str(text).strip(), start or 0) for text, start in pairs]
+    return [
+        Answer.within(asked.context, str(text).strip(), start or 0)
+        for text, start in pairs
+        if text not in (None, "")
+    ]

@@ -31,7 +31,7 @@ class Decoding:
         0.95, "Draw among the likeliest tokens that have this chance.", gt=0, le=1
     )
     length: int | None = option(
-        None, "The most tokens to write; 200 for generate, else by the input.", ge=1, le=100_000
+        None, "The most tokens to write; 200 for generate, else by the data.", ge=1, le=100_000
     )
 
 

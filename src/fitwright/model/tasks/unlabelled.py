@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fitwright.core.arrays import Array, Rows
+from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.stored import stored
 from fitwright.data.source import Sheet
 from fitwright.data.words import words_of
@@ -100,7 +101,12 @@ class Naming(Task):
     name = "classify"
 
     def truths(self, sheet: Sheet, inputs: Sequence[str]) -> list[str | None]:
-        return [each if each in self.labels else None for each in super().truths(sheet, inputs)]
+        truths = super().truths(sheet, inputs)
+        if strange := sorted(set(truths) - {None, *self.labels}):
+            raise FitwrightError(
+                f"{sheet.source.name} has {listing(strange)}; labels has {listing(self.labels)}."
+            )
+        return list(truths)
 
     def told(self, given: str, truth: str, answer: Array) -> tuple[str, str]:
         return truth, f"{self.labels[answer.argmax()]} at {answer.max():.0%}"

@@ -144,11 +144,15 @@ def _recipe(problem: Problem, steps: tuple[Step, ...]) -> Recipe:
     )
 
 
-def _notes(contest: Contest, members: Iterable[Run]) -> Iterator[str]:
-    if contest.interrupted.is_set():
-        yield INTERRUPTED
+def sampling_notes(contest: Contest, members: Iterable[Run]) -> Iterator[str]:
     for run in members:
         if run.rows:
             yield f"{contest.name(run)} had time for only {run.rows:,} of the rows."
+
+
+def _notes(contest: Contest, members: Iterable[Run]) -> Iterator[str]:
+    if contest.interrupted.is_set():
+        yield INTERRUPTED
+    yield from sampling_notes(contest, members)
     if contest.budget.left < 1 and contest.cut_short.intersection(members):
         yield "The model was still improving when time ran out; more --time may help."

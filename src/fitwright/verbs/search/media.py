@@ -31,6 +31,7 @@ def with_medium(sheet: Sheet, request: Request, roles: Mapping[str, str]) -> Req
         return replace(request, drop=(*request.drop, *found))
     for_text = [method.name for method in methods if method.takes == ("text",)]
     if found and for_text and not source.collection:
+        source.note(f"{listing(for_text)} cannot learn from the files in {listing(found)}.")
         return replace(request, drop=(*request.drop, *found))
     if (
         unfit := for_text

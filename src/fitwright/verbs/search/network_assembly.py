@@ -23,13 +23,14 @@ from fitwright.model.mistakes import Suspects
 from fitwright.model.model import Model, Predictor
 from fitwright.model.record import Entry, NetworkRecord, Step
 from fitwright.nets.anatomy import layers_of, numbered_layers, size_of
-from fitwright.verbs.search.assembly import INTERRUPTED, Finish, step_of
+from fitwright.verbs.search.assembly import INTERRUPTED, Finish, sampling_notes, step_of
 from fitwright.verbs.search.contest import Contest
 from fitwright.verbs.search.leaderboard import best_first, entry_of
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.selection import Selector
 from fitwright.verbs.search.tournament import Tournament
 
+FEWEST_TO_BLEND_ON = 100  # held-out rows
 TIMING = 0.04  # seconds of prediction, to time a network by
 
 
@@ -55,8 +56,9 @@ class _Member:
 
 def assemble(
     whole: Problem, tournament: Tournament, contest: Contest | None
-) -> tuple[Model, Taught]:
-    """The best network, blended with the contest's runs. With that blend as if it were taught."""
+) -> tuple[Model, Taught] | None:
+    """The best network, blended with the contest's runs; and that blend as if it were taught. None
+    if the runs are better on their own."""
     winner = tournament.winner
     problem, order = whole.narrowed(winner.course.folds), np.argsort(whole.validation.rows)
     rows, truth = problem.validation.rows, problem.validation.loss.truth
@@ -65,6 +67,11 @@ def assemble(
     with workers() as pool:
         finish = Finish.of(problem, Selector(problem, [*members, winner]), pool)
     shares, decision = finish.shares, finish.selection.decision
+    is_unproven = (
+        len(rows) < min(FEWEST_TO_BLEND_ON, len(order) / 10) and not whole.request.method_names
+    )
+    if len(members) > 1 and (winner not in shares or is_unproven):
+        return None
     entries = [_entry(whole, each, shares.get(each, 0.0), finish) for each in tournament.taught]
     for member in members[1:]:
         assert contest
@@ -86,7 +93,12 @@ def assemble(
     worst = Suspects.of(problem.target, features.take(rows), truth, finish.held_out)
     shown = tuple(problem.plan.row_numbers[worst.rows].tolist())
     network = replace(_network(winner), shown_rows=shown) if winner in shares else None
-    notes = (*tournament.notes, *_notes(tournament, winner))
+    runs = [member.run for member in members if member in shares]
+    notes = (
+        *tournament.notes,
+        *_notes(tournament, winner),
+        *(sampling_notes(contest, runs) if contest else ()),
+    )
     model = finish.model(tuple(steps), board, notes, tournament.budget.spent, network)
     stores = any(step.options.get("demonstrations") for step in steps) or any(
         stores_examples(step.method, step.options) for step in steps[: -1 if network else None]

@@ -1,5 +1,6 @@
 """How candidates will be validated: on which rows, and for which loss."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,10 +69,14 @@ def plan_validation(
         is_few = splitter.grouped and len(np.unique(splitter.units)) < GROUPS_FOR_A_HOLD_OUT
         count = request.options.folds or max(shape.folds(free_memory()), 3 if is_few else 1)
         share = hold_out_share(len(train)) if count == 1 else 1.0
-        if (train.features.media is not None or request.reads_text) and request.options.folds != 1:
-            count = request.options.folds or FOLDS_OF_MEDIA
-            share = min(1.0, count * MOST_IN_A_FOLD / len(train))
+        is_for_a_network = train.features.media is not None or request.reads_text
+        if is_for_a_network and request.options.folds != 1:
+            is_ample = count >= 5 or not request.reads_text  # else table methods need fewer folds
+            count = request.options.folds or (FOLDS_OF_MEDIA if is_ample else count)
+            share = min(share if count == 1 else 1.0, count * MOST_IN_A_FOLD / len(train))
         folds, rules = _folds(splitter, request, count, share)
+        if is_for_a_network:
+            folds = _best_first(folds, splitter, target, request)
         is_much_held = len(folds[-1].train) < (1 - WORTH_REFITTING) * len(train)
         refit = len(folds) > 1 or splitter.times is not None or is_much_held
     else:
@@ -85,6 +90,19 @@ def plan_validation(
     numbers = np.concatenate([part.sheet.numbers for part in parts])
     held, source = validation.rows, valid.sheet.source.name if valid else ""
     return Plan(lesson, validation, folds, count, numbers[held], weight[held], rules, source)
+
+
+def _best_first(
+    folds: list[Fold], splitter: Splitter, target: Target, request: Request
+) -> list[Fold]:
+    """A network is trained on the first alone."""
+    if request.order:  # the latest fold is most like the real thing
+        return folds[::-1]
+    if request.group:  # it must not lose its largest group
+        folds = sorted(folds, key=lambda fold: abs(math.log(len(fold.train) / len(fold.valid) / 5)))
+    if target.link == "softmax":  # nor the only example of a class
+        folds = sorted(folds, key=lambda fold: -len(np.unique(splitter.strata[fold.train])))
+    return folds
 
 
 def _splitter(train: Dataset, target: Target, request: Request) -> Splitter:

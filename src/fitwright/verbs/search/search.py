@@ -42,6 +42,11 @@ def search(problem: Problem, budget: Budget, advise: Advisor) -> Found:
                 explore(contest, advise)
         except KeyboardInterrupt:
             contest.interrupted.set()
+    return outcome_of(contest, budget)
+
+
+def outcome_of(contest: Contest, budget: Budget) -> Found:
+    with workers() as contest.pool, without_solver_warnings():
         try:
             found = assemble(contest, budget)
         except KeyboardInterrupt:

@@ -1,7 +1,7 @@
 """The search for a model that tags, answers, translates, generates or embeds."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from fitwright.model.tasks.base import Examples, TextAssessment
 from fitwright.model.text_model import TextModel, TextRecord
 from fitwright.model.text_summary import examples_block
 from fitwright.nets.checkpoints import UnreachableError
+from fitwright.report.blocks import Block
 from fitwright.verbs.search.assembly import INTERRUPTED
 from fitwright.verbs.search.text import OFFLINE
 from fitwright.verbs.search.text_problem import TextProblem
@@ -45,10 +46,11 @@ class Scored:
     def of(
         answer: Callable[[Sequence[Any]], Sequence[Any]], examples: Examples, budget: Budget
     ) -> "Scored":
-        answers, count, clock = list[Any](), FEWEST_SCORED, Budget(math.inf)
+        answers, count, clock = list[Any](), 2, Budget(math.inf)
         while count > 0 and len(answers) < len(examples):
             answers += answer(examples.inputs[len(answers) : len(answers) + count])
-            count = int(min(4 * len(answers), budget.left / clock.spent * len(answers)))
+            left = budget.left + (len(answers) < FEWEST_SCORED) * max(budget.seconds, 2)
+            count = int(min(7 * len(answers), left / clock.spent * len(answers)))
         return Scored(examples.take(range(len(answers))), answers)
 
 
@@ -76,76 +78,94 @@ def learn(choice: Choice, practice: Practice, seconds: float) -> Learned:
 
 
 def solve(problem: TextProblem, practice: Practice, budget: Budget) -> tuple[TextModel, Learned]:
-    request, job, notes = problem.request, problem.job, list(problem.notes)
-    scoring = SCORING_SHARE * budget.seconds * (job.name != "embed")
-    kept = scoring * (1 + bool(len(problem.test)))
-    results = _learned(problem, practice, replace(budget, seconds=budget.seconds - kept), notes)
-    best, held, decoding = results[0], problem.examples.take(problem.fold.valid), request.decoding
-    assessment = baseline = test = None
-    exhibits, shown, validation = [], list[int](), "none"
+    """After Ctrl-C, what was learned says so, and the model may lack its scores."""
+    notes, results = list(problem.notes), list[Learned]()
+    scoring = SCORING_SHARE * budget.seconds * (problem.job.name != "embed")
+    training = replace(budget, seconds=budget.seconds - scoring * (1 + bool(len(problem.test))))
+    try:
+        for learned in _learned(problem, practice, training, notes):
+            results.append(learned)
+            if learned.is_interrupted:
+                raise KeyboardInterrupt
+        return _judged(problem, practice, results, notes, budget, 2 * scoring)
+    except KeyboardInterrupt:
+        if not results:
+            raise
+        best = replace(results[0], is_interrupted=True)
+        return _model(problem, best, [*notes, INTERRUPTED], budget), best
+
+
+def _judged(
+    problem: TextProblem,
+    practice: Practice,
+    results: list[Learned],
+    notes: list[str],
+    budget: Budget,
+    seconds: float,
+) -> tuple[TextModel, Learned]:
+    """`seconds` are the most for scoring the held-out examples."""
+    request, job, held = problem.request, problem.job, problem.examples.take(problem.fold.valid)
+    best, exhibits, scores, shown = results[0], list[Block](), dict[str, Any](), list[int]()
 
     def scored(learned: Learned, examples: Examples, seconds: float) -> Scored:
         turn = Budget(math.inf if request.recipe else seconds)
-        return Scored.of(lambda inputs: learned.answers(inputs, decoding), examples, turn)
+        return Scored.of(lambda inputs: learned.answers(inputs, request.decoding), examples, turn)
 
     if job.name != "embed" and len(held):
-        seconds = min(2 * scoring, budget.left / (1 + bool(len(problem.test)))) / len(results)
+        seconds = min(seconds, budget.left / (1 + bool(len(problem.test)))) / len(results)
         tried = [scored(each, held, seconds) for each in results]
         place = _best(problem, results, tried, notes)
-        best, found = results[place], tried[place]
-        assessment = job.assess(found.examples, found.answers)
-        if simple := job.baseline(practice.train, found.examples.inputs):
-            baseline = simple.name, job.assess(found.examples, simple.answers).score
-        table, shown = examples_block(job, found.examples, found.answers)
+        best, (held, answers) = results[place], vars(tried[place]).values()
+        scores["assessment"] = job.assess(held, answers)
+        if simple := job.baseline(practice.train, held.inputs):
+            scores["baseline"] = simple.name, job.assess(held, simple.answers).score
+        table, shown = examples_block(job, held, answers)
         exhibits.append(table)
     if len(held):
-        validation = f"{assessment.rows if assessment else len(held):,} {problem.validation}"
-    solver, own = best.solver(), list(best.exhibits(held, decoding))
-    if job.name != "embed" and len(problem.test) and not results[-1].is_interrupted:
-        test = _tested(
+        scores["validation"] = f"{len(held):,} {problem.validation}"
+    exhibits += best.exhibits(held, request.decoding)
+    if job.name != "embed" and len(problem.test):
+        scores["test"] = _tested(
             problem, scored(best, problem.examples.take(problem.test), budget.left), notes
         )
-    notes += [*best.notes, *[INTERRUPTED] * results[-1].is_interrupted]
-    record = TextRecord(
+    model = _model(problem, best, notes, budget)
+    record = replace(model.record, network=replace(best.network, shown_rows=tuple(shown)), **scores)
+    return replace(model, record=record, exhibits=tuple(exhibits)), best
+
+
+def _model(problem: TextProblem, learned: Learned, notes: list[str], budget: Budget) -> TextModel:
+    name, rows, told = (
         problem.examples.name,
         len(problem.fold.train),
-        budget.spent,
-        validation,
-        assessment,
-        baseline,
-        replace(best.network, shown_rows=tuple(shown)),
-        _recipe(problem, best),
-        tuple(dict.fromkeys(notes)),
-        test,
+        tuple(dict.fromkeys([*notes, *learned.notes])),
     )
-    model = TextModel(job, solver, record, (*exhibits, *own))
-    return model, replace(best, is_interrupted=results[-1].is_interrupted)
+    solver, recipe = learned.solver(), _recipe(problem, learned)
+    record = TextRecord(name, rows, budget.spent, "none", None, None, learned.network, recipe, told)
+    return TextModel(problem.job, solver, record)
 
 
 def _learned(
     problem: TextProblem, practice: Practice, budget: Budget, notes: list[str]
-) -> list[Learned]:
-    request, results = problem.request, list[Learned]()
-    if request.recipe:
-        return [
-            learn(Choice(step.method, step.options), practice, math.inf)
-            for step in request.recipe.steps
-        ]
-    for choice in request.choices:
-        results.append(learn(choice, practice, budget.left / (len(request.choices) - len(results))))
-        if results[-1].is_interrupted:
-            break
-    if results:
-        return results
-    (borrowing, own), start = USUAL[problem.job.name], checked.changed(request.start)
+) -> Iterator[Learned]:
+    request = problem.request
+    for step in request.recipe.steps if request.recipe else ():
+        yield learn(Choice(step.method, step.options), practice, math.inf)
+    for done, choice in enumerate(request.choices):
+        yield learn(choice, practice, budget.left / (len(request.choices) - done))
+    if not request.method_names:
+        yield _usual(problem, practice, budget, notes)
+
+
+def _usual(problem: TextProblem, practice: Practice, budget: Budget, notes: list[str]) -> Learned:
+    (borrowing, own), start = USUAL[problem.job.name], checked.changed(problem.request.start)
     if _is_worth_borrowing(problem, practice, budget):
         try:
-            return [learn(Choice(borrowing, start), practice, budget.left)]
+            return learn(Choice(borrowing, start), practice, budget.left)
         except UnreachableError:
             if "backbone" in start:
                 raise
             notes.append(OFFLINE)
-    return [learn(Choice(own, start), practice, budget.left)]
+    return learn(Choice(own, start), practice, budget.left)
 
 
 def _is_worth_borrowing(problem: TextProblem, practice: Practice, budget: Budget) -> bool:

@@ -67,7 +67,7 @@ def with_reader(request: Request, schema: Schema, train: Dataset, seconds: float
         )
         return request
     try:
-        checkpoints.find(backbone_for("read", None, strings[0].to_pylist()))
+        checkpoints.find(backbone_for("read", None, *(each.to_pylist() for each in strings)))
     except checkpoints.UnreachableError:
         train.sheet.source.note(OFFLINE)
         return request

@@ -11,7 +11,7 @@ from fitwright.core.arrays import Array
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.progress import log
 from fitwright.data import splits
-from fitwright.data.dataset import read_groups
+from fitwright.data.dataset import media_columns, read_groups
 from fitwright.data.limits import FEWEST_ROWS, MOST_CLASSES
 from fitwright.data.sampling import gather
 from fitwright.data.source import Sheet
@@ -27,7 +27,8 @@ from fitwright.model.tasks.translating import Translating
 from fitwright.model.tasks.unlabelled import Embedding, Generating, Naming
 from fitwright.verbs.search.request import TEXT_TASKS, Request
 
-BYTES_PER_SECOND, FEWEST_TAKEN = 400_000, 2000  # of budget: what can be tokenised in passing
+BYTES_PER_SECOND, FEWEST_BYTES = 400_000, 2e6  # of budget: what can be tokenised in passing
+BYTES_FOR_AN_IMAGE = 25_000  # of text, that take as long
 HELD_OUT, MOST_HELD_OUT, MOST_TESTED = 0.1, 1000, 10_000
 NEIGHBOURS = 8  # passages of running text that stay together
 UNTRAINED = ("zero-shot", "probe", "word2vec", "glove")  # these follow no held-out loss
@@ -61,6 +62,7 @@ def pose_text(
     task: str, data: Any, valid: Any, test: Any, request: Request, seconds: float
 ) -> TextProblem:
     _check(task, request)
+    data = sources.cut_up(data) if task in ("generate", "embed") else data
     parts = sources.parts_of(data)
     data = parts.get("train", data)
     valid, test = (parts.get(n) if x is None else x for n, x in (("valid", valid), ("test", test)))
@@ -86,7 +88,7 @@ def pose_text(
         request = request.deciding(max_rows=most)
         notes.append(f"Learned from a random {most:,} of {gathered.rows:,} rows, to fit the time.")
     held, tested = (
-        _read(given, job, request, count, notes)
+        _read(given, job, request, min(count, max(most // 3, 100)), notes)
         for given, count in ((valid, MOST_HELD_OUT), (test, MOST_TESTED))
     )
     units = _units(job, train, gathered.sheet, request)
@@ -104,8 +106,10 @@ def pose_text(
 def _check(task: str, request: Request) -> None:
     for name in request.method_names:
         find(name).require(task)
-    if task == "classify" and len(request.method_names) > 1:
-        raise FitwrightError("zero-shot cannot be compared with other methods in one fit.")
+    if task in ("classify", "embed") and len(request.method_names) > 1:
+        raise FitwrightError(
+            f"{listing(request.method_names)} have no score to be compared by. Name one."
+        )
     given: dict[str, Any] = {
         "metric": request.metric,
         "order": request.order,
@@ -126,8 +130,9 @@ def _opened(data: Any, task: str, request: Request, job: Task | None = None) -> 
 
 
 def _affordable(first: Sheet, task: str, seconds: float) -> int:
-    each = first.cells.nbytes / len(first) / (10 if task == "answer" else 1)  # contexts repeat
-    return int(np.clip(seconds * BYTES_PER_SECOND / (each + 20), FEWEST_TAKEN, 2e9 / (each + 200)))
+    each = 20 + first.cells.nbytes / len(first) / (10 if task == "answer" else 1)  # contexts repeat
+    each += BYTES_FOR_AN_IMAGE * bool(task == "translate" and media_columns(first, (), {}))
+    return int(max(np.clip(seconds * BYTES_PER_SECOND, FEWEST_BYTES, 1e9) / each, 4 * FEWEST_ROWS))
 
 
 def _job(task: str, sheet: Sheet, request: Request, is_running: bool) -> Task:

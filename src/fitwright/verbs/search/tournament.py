@@ -69,12 +69,6 @@ def course_of(problem: Problem, kind: type[C], later_rows: int = 0) -> C:
     evidence = own, features.numbers, features.codes, lesson.y, lesson.weight
     hardware, journal = equipment(request, *evidence, folds[0].valid)
     train = np.arange(len(problem.train))
-    if request.order:  # the latest fold is most like the real thing
-        folds = folds[::-1]
-    elif request.group:  # a trained network must not lose its largest group
-        folds = sorted(folds, key=lambda fold: abs(math.log(len(fold.train) / len(fold.valid) / 5)))
-    if lesson.link == "softmax" and not request.order:  # nor the only example of a class
-        folds = sorted(folds, key=lambda fold: -len(np.unique(lesson.labels[fold.train])))
     return kind(lesson, folds, train, hardware, journal, later_rows)
 
 

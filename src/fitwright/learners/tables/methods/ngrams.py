@@ -63,11 +63,9 @@ class Grams:
         return hstack([*parts, csr_array(0.3 * side_matrix(self.beside, rows))], format="csr")
 
 
-@table_method("ngrams", "Linear", BOTH)
+@table_method("ngrams", "Linear", BOTH, multilabel=True)
 def ngrams(options: Ngrams, lesson: Lesson) -> Predictor:
     """Logistic or ridge regression on the TF-IDF of words, word pairs and runs of characters."""
-    from sklearn.linear_model import LogisticRegression, Ridge
-
     rows, longest = lesson.sample.features, options.characters
     if not rows.strings:
         raise FitwrightError("ngrams needs a column of text. Name one with --set kinds=NAME:text.")
@@ -87,16 +85,25 @@ def ngrams(options: Ngrams, lesson: Lesson) -> Predictor:
     beside = (e for e in lesson.view("additive").encoders if not isinstance(e, Terms))
     grams = Grams(longest, tuple(hashes), tuple(rarities), tuple(beside))
     x = grams.weighted(present, rows)
-    if lesson.is_regression:
-        model = Ridge(10 * options.alpha, solver="sparse_cg", tol=1e-3)
-    else:
-        model = LogisticRegression(C=1 / options.alpha, solver="newton-cg", tol=3e-4)
-    model.fit(x, lesson.labels, lesson.weight)
-    weights = np.atleast_2d(model.coef_).T.astype(np.float32)
-    form = Linear(weights, np.atleast_1d(model.intercept_).astype(float))
-    if lesson.link == "softmax" and weights.shape[1] == 1:  # a fold with only two of the classes
-        form = Linear(weights * [-0.5, 0.5], form.bias * [-0.5, 0.5])
+    targets = lesson.y.T if lesson.link == "sigmoid" else [lesson.labels]
+    weights, biases = zip(*(_line(x, y, lesson, options.alpha) for y in targets), strict=True)
+    form = Linear(np.hstack(weights).astype(np.float32), np.concatenate(biases))
     return Pipeline((grams,), form, lesson.link)
+
+
+def _line(x: Any, y: Array, lesson: Lesson, alpha: float) -> tuple[Array, Array]:
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    if lesson.is_regression:
+        model = Ridge(10 * alpha, solver="sparse_cg", tol=1e-3)
+    elif np.ptp(y):
+        model = LogisticRegression(C=1 / alpha, solver="newton-cg", tol=3e-4)
+    else:  # one of several labels, which these rows all share
+        return np.zeros((x.shape[1], 1)), np.log([2.0 * len(y)]) * (2 * y[0] - 1)
+    model.fit(x, y, lesson.weight)
+    weights, bias = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_).astype(float)
+    is_pair = lesson.link == "softmax" and weights.shape[1] == 1  # these rows have just two classes
+    return (weights * [-0.5, 0.5], bias * [-0.5, 0.5]) if is_pair else (weights, bias)
 
 
 def _present(rows: Features, longest: int) -> list[Any]:

@@ -109,12 +109,16 @@ def _by_learning(exposure: Exposure, subject: Subject) -> Remedy | None:
     added, held = case.test[::2], case.test[1::2]
     if not lab.affords(fit.seconds):
         return None
-    (trial,) = lab.train([(subject, Fold(np.append(fit.fold.train, added), held))])
-    if trial is None:
+    (trial,) = lab.train([(subject, Fold(np.append(fit.fold.train, added), fit.fold.valid))])
+    if not (trial and trial.predict):
         return None
     description = "Half of the test examples, by a model that also learned from the other half."
     experiment = paired(
-        case, description, held, exposure.test_losses[1::2], case.losses(held, trial.held_out)
+        case,
+        description,
+        held,
+        exposure.test_losses[1::2],
+        case.losses(held, trial.predict(held, {})),
     )
     advice = "Add examples like the test's to the training data."
     return Remedy(advice, "", experiment) if is_proven(experiment, 0) else None

@@ -56,7 +56,7 @@ class OwnNetwork(Configured):
     def fit_of(self, taught: Taught) -> tuple[Fit, ...]:
         """Calibrated as a finished model is. Its training rows get a calibration of their own."""
         case, folds, calibrated = self.case, taught.course.folds, taught.calibrated
-        scored = case.some(folds[0].train, ROWS_SCORED)
+        scored = case.some(folds[0].train, min(ROWS_SCORED, len(taught.predicted)))
 
         def on_training_rows() -> Matrix:
             predicted = taught.predict(scored)
