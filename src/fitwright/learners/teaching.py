@@ -14,6 +14,7 @@ from fitwright.core.options import changed
 from fitwright.learners.course import Course, Taught, judged
 from fitwright.learners.judging import Tally
 from fitwright.learners.tables.run import Validation
+from fitwright.learners.weights import seconds_to_store
 from fitwright.training.batches import Batches
 from fitwright.training.loop import Loop, Phase
 from fitwright.training.losses import supervised
@@ -91,6 +92,7 @@ def taught(net: nn.Module, regimen: Regimen, budget: Budget) -> Taught:
     closing = each * (len(valid) + min(len(valid), ROWS_SCORED)) + course.seconds_for_later(
         each, budget
     )
+    closing += seconds_to_store(net)
     every = max(5, -(-ROWS_BETWEEN_LOOKS * len(valid) // batches.size))
     watcher = Watcher(regimen.name, key, net, look, every, options.patience, course.journal)
     pace = pace_of(options, batches, batches.steps_in(regimen.epochs))

@@ -21,6 +21,10 @@ def as_arrays(net: nn.Module) -> dict[str, Array]:
     }
 
 
+def seconds_to_store(net: nn.Module) -> float:
+    return 3e-8 * anatomy.size_of(net)
+
+
 def placed(net: N, hardware: Hardware) -> N:
     """Convolutions are fastest with the channels of a pixel side by side."""
     for layer in net.to(hardware.device).modules():
@@ -52,14 +56,20 @@ def filled(
 def described(layers: Mapping[str, nn.Module], run: Callable[[], object]) -> tuple[Layer, ...]:
     """`run` sends one example through the network."""
     shapes = anatomy.output_shapes(list(layers.values()), run)
+    owners = {id(w): layer for layer in reversed(list(layers.values())) for w in layer.parameters()}
+
+    def size(layer: nn.Module) -> int:
+        """A weight that layers share counts for the first."""
+        return sum(weight.numel() for weight in layer.parameters() if owners[id(weight)] is layer)
+
     return tuple(
         Layer(
             name.removeprefix("model."),
             anatomy.told(layer),
             shapes.get(layer, ()),
-            anatomy.size_of(layer),
+            size(layer) * (list(layers.values()).index(layer) == place),
             any(weight.requires_grad for weight in layer.parameters()),
         )
-        for name, layer in layers.items()
+        for place, (name, layer) in enumerate(layers.items())
         if anatomy.told(layer)
     )

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fitwright.core.arrays import Rows
 from fitwright.core.budget import Budget
+from fitwright.core.options import changed
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
 from fitwright.learners.sequences.skill import Drill, Skill
 from fitwright.learners.text import bodies
@@ -145,6 +146,8 @@ def tuned(name: str, options: Any, practice: Practice, budget: Budget) -> Learne
     with practice.hardware.own_randomness(practice.seed):
         start = practice.start("generate", "ForCausalLM", options).for_tuning(name, options)
     settled = replace(options, backbone=start.name, smoothing=0.0)
+    if "warmup" not in changed(options):  # on a CPU, all its steps may be fewer than that
+        settled = replace(settled, warmup=4)
     return _trained(name, settled, replace(start, rate=start.rate * 2), practice, budget, 3)
 
 

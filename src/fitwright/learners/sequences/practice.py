@@ -18,7 +18,7 @@ from fitwright.learners.sequences.skill import Drill, Skill
 from fitwright.learners.text import bodies
 from fitwright.learners.text.choosing import backbone_for
 from fitwright.learners.text.windows import in_batches
-from fitwright.learners.weights import described
+from fitwright.learners.weights import described, seconds_to_store
 from fitwright.model.record import NetworkRecord
 from fitwright.model.tasks.base import Decoding, Examples, Task
 from fitwright.model.text_model import Solver
@@ -187,12 +187,10 @@ class Training:
         watcher = Watcher(self.name, key, skill, look, every, options.patience, journal)
         watcher = replace(watcher, starts_well=starts_well)
         pace = pace_of(options, batches, batches.steps_in(self.epochs))
-        most = pace.steps
+        most, closing = pace.steps, each * len(valid) + seconds_to_store(skill)
         with hardware.own_randomness(practice.seed):
             loop = Loop([self.phase(skill)], batches, pace, hardware)
-            history = watcher.train(
-                loop, Budget(max(budget.left - each * len(valid), budget.left / 2))
-            )
+            history = watcher.train(loop, Budget(max(budget.left - closing, budget.left / 2)))
         skill.eval().zero_grad()
         self.found["ending"] = history.ending
         notes = [*self.drill.notes, *loop.notes()]

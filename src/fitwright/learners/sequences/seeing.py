@@ -43,7 +43,7 @@ class Eye(nn.Module):
     def seen(self, images: Sequence[Media], hardware: Hardware) -> list[Tensor]:
         def work(rows: Any) -> Tensor:
             pixels = np.concatenate([images[row].windows(np.arange(1)) for row in rows])
-            return self(as_input(pixels, hardware.device)).half().cpu()  # type: ignore[no-any-return]
+            return self(as_input(pixels, hardware.device)).float().cpu()  # type: ignore[no-any-return]
 
         return in_batches(np.full(len(images), COST), work, hardware)
 

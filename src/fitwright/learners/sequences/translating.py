@@ -52,12 +52,19 @@ class Translator(Writer):
     ) -> None:
         super().__init__(blueprint, body, target=target, decoder=decoder, shape=shape, **parts)
         self.sees, heads = not isinstance(blueprint, TextBlueprint), checked.build(Heads, shape)
+        self.source_width: int = heads.width if self.sees else body.width
+        if self.sees:  # so many inputs that move together would throw a decoder about
+            self.narrow = nn.Sequential(
+                nn.Linear(body.width, heads.width), nn.LayerNorm(heads.width)
+            )
         self.decoder: Decoder
         if decoder == "transformer":
-            self.decoder = TransformerDecoder(heads, len(target), body.width)
+            self.decoder = TransformerDecoder(heads, len(target), self.source_width)
         else:
             attends = decoder == "attention"
-            self.decoder = RecurrentDecoder(shape["cell"], heads, len(target), body.width, attends)
+            self.decoder = RecurrentDecoder(
+                shape["cell"], heads, len(target), self.source_width, attends
+            )
 
     @staticmethod
     def body_of(blueprint: Any) -> nn.Module:
@@ -85,12 +92,11 @@ class Translator(Writer):
     def begun(self, sources: Tensor) -> tuple[State, Tensor]:
         """With the source's summary."""
         if self.sees:
-            places = waves(torch.arange(sources.shape[1], device=self.device), sources.shape[2])
-            states, mask = (
-                sources.float() + places,
-                sources.new_ones(sources.shape[:2], dtype=torch.bool),
-            )
+            states, mask = self.narrow(sources), torch.ones_like(sources[..., 0], dtype=torch.bool)
             summary = mean_of(states, mask)
+            states = states + waves(
+                torch.arange(mask.shape[1], device=self.device), self.source_width
+            )
         else:
             states = self.body(Tokens(sources, mask := sources != PAD, torch.zeros_like(sources)))
             summary = self.body.summary(states, mask)
@@ -161,7 +167,7 @@ class ParallelTranslator(Translator):
     def __init__(self, blueprint: Any, body: Any, **parts: Any) -> None:
         super().__init__(blueprint, body, **parts)
         self.length = nn.Sequential(
-            nn.Linear(body.width + 1, 128), nn.ReLU(), nn.Linear(128, parts["longest"] + 1)
+            nn.Linear(self.source_width + 1, 128), nn.ReLU(), nn.Linear(128, parts["longest"] + 1)
         )
 
     def losses(self, batch: Batch, progress: float) -> Tensor:

@@ -8,6 +8,7 @@ from torch import nn
 
 from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.budget import Budget
+from fitwright.core.options import changed
 from fitwright.learners.course import Taught
 from fitwright.learners.extractor import Extractor
 from fitwright.learners.options import Borrowed, Probe
@@ -18,6 +19,7 @@ from fitwright.learners.text.course import TextCourse
 from fitwright.learners.text.reader import Comparer, Reader
 
 SCRATCH_EPOCHS, TUNING_EPOCHS, FEWEST_STEPS = 8, 4, 80
+FEW_ROWS = 200
 HEAD_RATE = 2e-3
 SECONDS_AT_ONCE = 1.5
 
@@ -62,6 +64,8 @@ def tuning(name: str, options: Any, course: TextCourse, start: bodies.Start) -> 
         replace(options, backbone=start.name),
         _length(course, TUNING_EPOCHS, FEWEST_STEPS),
     )
+    if "warmup" not in changed(options) and len(course.train) < FEW_ROWS:
+        settled = replace(settled, warmup=4)
     return Regimen(name, settled, course, start.rate, *length, factor)
 
 
@@ -109,5 +113,5 @@ class Frozen(Extractor):
 def _length(course: TextCourse, epochs: int, fewest_steps: int) -> tuple[int, float]:
     """The batch size and the epochs: few examples are gone through more often."""
     rows = len(course.folds[0].train)
-    size = 8 if rows < 200 else 16 if rows < 2000 else 32
+    size = 8 if rows < FEW_ROWS else 16 if rows < 2000 else 32
     return size, min(max(epochs, fewest_steps * size / rows), 10 * epochs)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.options import option
-from fitwright.learners.options import Borrowed, Labelled, Sized
+from fitwright.learners.options import Borrowed, Labelled, Probe, Sized
 from fitwright.nets.text import shapes
 from fitwright.training.options import Training
 
@@ -56,7 +56,7 @@ class Prompting(Verbalised):
 
 
 @dataclass(frozen=True)
-class Patterns(Verbalised):
+class Patterns(Verbalised, Probe):
     """Several prompts that teach a student"""
 
     templates: str | None = option(None, "Templates with a bar between them; three unless set.")

@@ -58,13 +58,16 @@ def pet(options: Patterns, course: TextCourse, budget: Budget) -> Taught:
         steps.append(teacher.options.steps)
         own = replace(own, steps=steps[0])
     soft = activate(course.lesson.link, np.mean(votes, 0) / options.softening)
-    student = replace(options, backbone=options.student, learning_rate=None)
+    student = replace(
+        options, backbone=options.student, learning_rate=None, patience=teacher.options.patience
+    )
     result = tuned("pet", student, _with(some, soft, course), budget.within(budget.left))
     settled = replace(
         options,
         backbone=teacher.options.backbone,
         student=result.options.backbone,
         steps=result.options.steps,
+        examples=result.options.examples,
         held_out=result.options.held_out,
         pattern_steps=steps[0],
         unlabelled=len(some),
@@ -145,6 +148,7 @@ def _with(rows: Features, y: Matrix, course: TextCourse) -> TextCourse:
         lesson.seed,
     )
     shared = {key: value for key, value in course.shared.items() if key != "side"}
+    folds = [Fold(np.append(fold.train, added), fold.valid)]
     return replace(
-        course, lesson=longer, folds=[Fold(np.append(fold.train, added), fold.valid)], shared=shared
+        course, lesson=longer, folds=folds, train=np.append(course.train, added), shared=shared
     )

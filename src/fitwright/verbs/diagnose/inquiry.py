@@ -142,7 +142,9 @@ class Inquiry:
                 self.add([Finding("test", f"{count} test rows are too few to show a mismatch.")])
         self.add(specialist.remarks(lab, tried))
         self.add(self._remarks(lab, tried))
-        return self.concluded(_too_few(base) or specialist.doubt(capacity.doubt), _health(tried))
+        is_hurried = len(case.train) > 20 * len(base.rows)  # so the rows are few for want of time
+        doubt = (is_hurried and specialist.doubt("")) or _too_few(base)
+        return self.concluded(doubt or specialist.doubt(capacity.doubt), _health(tried))
 
     def concluded(self, doubt: str = "", health: str = "") -> Conclusion:
         notes = [answer.finding for answer in self.answers if not answer.finding.is_fault]

@@ -31,7 +31,8 @@ USUAL = {
     "generate": ("fine-tune", "causal-lm"),
     "embed": ("probe", "word2vec"),
 }
-FEWEST_SCORED, SECONDS_TO_BORROW_A_WRITER = 16, 30
+FEWEST_SCORED, SECONDS_TO_BORROW_A_WRITER = 40, 30
+OVERRUN = 5  # seconds, rather than a score of fewer examples than that
 SCORING_SHARE = 0.08  # of the time, for the held-out examples; as much again for a test
 
 
@@ -49,7 +50,7 @@ class Scored:
         answers, count, clock = list[Any](), 2, Budget(math.inf)
         while count > 0 and len(answers) < len(examples):
             answers += answer(examples.inputs[len(answers) : len(answers) + count])
-            left = budget.left + (len(answers) < FEWEST_SCORED) * max(budget.seconds, 2)
+            left = budget.left + (len(answers) < FEWEST_SCORED) * OVERRUN
             count = int(min(7 * len(answers), left / clock.spent * len(answers)))
         return Scored(examples.take(range(len(answers))), answers)
 
@@ -112,7 +113,8 @@ def _judged(
         return Scored.of(lambda inputs: learned.answers(inputs, request.decoding), examples, turn)
 
     if job.name != "embed" and len(held):
-        seconds = min(seconds, budget.left / (1 + bool(len(problem.test)))) / len(results)
+        left = max(budget.left, 0) / (1 + bool(len(problem.test)))
+        seconds = (min(seconds, left) if best.training else left) / len(results)
         tried = [scored(each, held, seconds) for each in results]
         place = _best(problem, results, tried, notes)
         best, (held, answers) = results[place], vars(tried[place]).values()
@@ -126,7 +128,7 @@ def _judged(
     exhibits += best.exhibits(held, request.decoding)
     if job.name != "embed" and len(problem.test):
         scores["test"] = _tested(
-            problem, scored(best, problem.examples.take(problem.test), budget.left), notes
+            problem, scored(best, problem.examples.take(problem.test), max(budget.left, 0)), notes
         )
     model = _model(problem, best, notes, budget)
     record = replace(model.record, network=replace(best.network, shown_rows=tuple(shown)), **scores)
