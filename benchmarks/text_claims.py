@@ -17,6 +17,7 @@ import torch
 from torch.profiler import profile
 
 import fitwright as fw
+import pictures
 from corpora import distant_cue, parts, two_facts, xquad
 from fitwright.nets.text.attention import mixer_of
 from fitwright.nets.text.shapes import Mixers, Mixing
@@ -217,8 +218,48 @@ def prompts(data):
     yield "sst2, no labels", "zero-shot", f"{fw.evaluate(named, test).score:.1%}"
 
 
+def languages(data):
+    train, chinese = parts(data, "sst2")[0], pd.read_parquet(parts(data, "waimai_zh")[1])
+    test = {"text": chinese.review, "label": chinese.label.map({0: "negative", 1: "positive"})}
+    for backbone in ("multilingual", "intfloat/e5-small-v2"):
+        model = fitted(train, "label", "probe", backbone=backbone, max_rows=2000)
+        yield (
+            "Trained on sst2, scored on waimai_zh",
+            backbone,
+            f"{fw.evaluate(model, test).metrics['roc_auc']:.3f}",
+        )
+
+
+def captions(data):
+    """No set here has captions, so each image is given its class in a sentence."""
+    train, test = (
+        [
+            {"photo": str(path), "caption": f"this is a {path.parent.name}"}
+            for path in sorted(folder.glob("*/*"))[::5]
+        ]
+        for folder in pictures.parts(data, "cifar10_6k")
+    )
+    model = fitted(train, "caption", "seq2seq-attention", steps=400, task="translate")
+    yield (
+        "1,000 images of cifar10_6k",
+        "exact captions",
+        f"{fw.evaluate(model, test).metrics['exact_match']:.1%}",
+    )
+
+
 if __name__ == "__main__":
-    suites = [recurrent, attention, translation, reading, vectors, pretraining, cheap, prompts]
+    suites = [
+        recurrent,
+        attention,
+        translation,
+        reading,
+        vectors,
+        pretraining,
+        cheap,
+        prompts,
+        languages,
+        captions,
+    ]
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("data", type=Path)
     arguments.add_argument("suites", nargs="+", choices=[each.__name__ for each in suites])

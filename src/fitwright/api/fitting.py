@@ -84,7 +84,7 @@ def fit(
     inputs = Inputs.of(data, valid, test, request)
     if inputs.has_boxes:
         require_nets()
-        from fitwright.api.networks import fit_detector
+        from fitwright.api.detectors import fit_detector
 
         with predicting_on(request.machine.device):
             return fit_detector(inputs, request, budget)

@@ -1,21 +1,19 @@
 """`fit` with a network, for images, recordings and texts. Importing this imports PyTorch."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitwright.api.cases import Brief, Inputs, case_of, read_test, title_of, unscored
+from fitwright.api.cases import Brief, case_of, read_test, title_of, unscored
 from fitwright.api.fitting import fit
 from fitwright.api.insiders import posed_again
 from fitwright.api.makers import ModelMaker
-from fitwright.api.network_watch import FEWEST_TESTED, Examination
+from fitwright.api.network_watch import Examination
 from fitwright.api.watch import Watch, concluded, without_restatements
 from fitwright.core.budget import Budget
 from fitwright.core.progress import log, quiet
-from fitwright.data.media.decoded import form_for
-from fitwright.data.media.scenes import classes_of
 from fitwright.data.reading import open_source
 from fitwright.data.sampling import gather
 from fitwright.data.schema import Features
@@ -27,14 +25,12 @@ from fitwright.learners.tables.lesson import Lesson
 from fitwright.learners.text.course import TextCourse
 from fitwright.model.diagnosis import Conclusion, Finding
 from fitwright.model.findings import Diagnosis
-from fitwright.model.locator import Locator
 from fitwright.model.model import Model
 from fitwright.verbs import evaluate as evaluation
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.inquiry import Inquiry
 from fitwright.verbs.diagnose.lone import shortlist
 from fitwright.verbs.search import networks
-from fitwright.verbs.search.locating import locate
 from fitwright.verbs.search.network_assembly import as_taught, assemble
 from fitwright.verbs.search.problem import Problem
 from fitwright.verbs.search.request import Request
@@ -52,8 +48,7 @@ def closing_seconds(budget: Budget) -> float:
     return 0.8 + 0.01 * budget.seconds
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(NamedTuple):
     """A problem without the columns that restate its target, and its diagnosis so far."""
 
     problem: Problem
@@ -164,33 +159,9 @@ def _with_test_scores(examination: Examination, sheet: Sheet | None, request: Re
     return replace(model, record=replace(model.record, test=assessment, notes=tuple(notes)))
 
 
-def fit_detector(inputs: Inputs, request: Request, budget: Budget) -> Locator:
-    test = inputs.test
-    if test and set(classes_of(inputs.train)).isdisjoint(n for b in test.boxes for n in b.labels):
-        test = None  # such as a part that is published without its boxes
-    closing = closing_seconds(budget)
-    if test:  # images that cannot be found must not cost a finished model
-        form_for("image", test.shelf, test.keys[:20], 1, test.name)
-    training = replace(budget, seconds=budget.seconds - closing)
-    found = locate(inputs.train, inputs.valid, len(test.keys) if test else 0, request, training)
-    model, assessment = found.model, None
-    if found.is_interrupted:
-        raise Interrupted(model)
-    if test:
-        most = (
-            math.inf
-            if request.recipe
-            else max(training.left / found.seconds_for_a_row / 2, FEWEST_TESTED)
-        )
-        rows = np.random.default_rng(request.seed).permutation(len(test.keys))
-        assessment, _ = evaluation.evaluate_boxes(model, test, rows[: int(min(most, len(rows)))])
-    found.journal.close()
-    return replace(model, record=replace(model.record, test=assessment, seconds=budget.spent))
-
-
 def diagnose_network(model: Model, given: Any, brief: Brief) -> Diagnosis:
     budget, (problem, data, sheet) = brief.budget, posed_again(model, brief)
-    problem, case, lesson, inquiry = vars(Stage.of(problem, data, sheet, budget)).values()
+    problem, case, lesson, inquiry = Stage.of(problem, data, sheet, budget)
     course, step = course_for(problem, data), model.recipe.steps[-1]
     if not (taught := as_taught(model, problem, course)):
         log.info("%5.1f s  Training it again on these rows.", budget.spent)

@@ -45,7 +45,7 @@ def fit_text_model(problem: TextProblem, data: Any, valid: Any, budget: Budget) 
         raise Interrupted(model)
 
     def diagnose() -> Conclusion | None:
-        if not problem.request.options.diagnose or not learned.training or practice.hardware.rank:
+        if not problem.request.options.diagnose or not learned.trail or practice.hardware.rank:
             return None
         allowed = min(budget.left - closing, MOST_TO_DIAGNOSE * budget.seconds)
         maker = _Maker(problem, data, valid, math.ceil(budget.seconds))
@@ -88,9 +88,9 @@ def _examined(
     budget: Budget,
     rivals: tuple[str, ...] = (),
 ) -> Conclusion:
-    training, examples, job = learned.training, problem.examples, problem.job
-    assert training
-    count = max(len(training.found["valid"]), FEWEST_EXAMINED * (budget.seconds > 10))
+    trail, examples, job = learned.trail, problem.examples, problem.job
+    assert trail
+    count = max(learned.options.held_out, FEWEST_EXAMINED * (budget.seconds > 10))
     fold = Fold(problem.fold.train, np.sort(problem.fold.valid[:count]))
     test, texts = (
         np.sort(problem.test[: min(count, MOST_TESTED)]),
@@ -99,7 +99,7 @@ def _examined(
     case = TextCase.of(
         texts, examples.numbers, practice.sizes, problem.units, fold, test, practice.seed
     )
-    case = replace(case, unit=job.unit, untrained=training.found["untrained"])
+    case = replace(case, unit=job.unit, untrained=trail.untrained)
     alone, seconds = practice.hardware.alone, budget.left / TRIALS
     subject = OwnSkill(
         case=case,
@@ -107,7 +107,7 @@ def _examined(
         maker=maker,
         name=learned.name,
         options=learned.options,
-        rate=training.rate,
+        rate=trail.training.rate,
         seconds=seconds,
         is_affordable=seconds >= FAIR * learned.seconds,
     )

@@ -145,9 +145,8 @@ def from_scratch(options: Pretraining, practice: Practice, budget: Budget) -> Le
 def tuned(name: str, options: Any, practice: Practice, budget: Budget) -> Learned:
     with practice.hardware.own_randomness(practice.seed):
         start = practice.start("generate", "ForCausalLM", options).for_tuning(name, options)
-    settled = replace(options, backbone=start.name, smoothing=0.0)
-    if "warmup" not in changed(options):  # on a CPU, all its steps may be fewer than that
-        settled = replace(settled, warmup=4)
+    usual = {"smoothing": 0.0, "warmup": 4}  # on a CPU, it may have few steps in all
+    settled = replace(options, **usual | changed(options) | {"backbone": start.name})
     return _trained(name, settled, replace(start, rate=start.rate * 2), practice, budget, 3)
 
 

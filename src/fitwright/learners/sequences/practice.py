@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -80,7 +80,7 @@ class Learned:
     answers: Callable[[Sequence[Any], Decoding], Sequence[Any]]
     exhibits: Callable[[Examples, Decoding], Iterator[Block]]
     network: NetworkRecord
-    training: "Training | None" = None  # None where no loss was followed on held-out examples
+    trail: "Trail | None" = None  # None where no loss was followed on held-out examples
     notes: tuple[str, ...] = ()
     is_interrupted: bool = False
     seconds: float = 0.0
@@ -102,6 +102,16 @@ class Learned:
 
 
 @dataclass(frozen=True, eq=False)
+class Trail:
+    """What a training leaves for the diagnosis."""
+
+    training: "Training"
+    start: Skill | None  # None if it was pretrained
+    has_diverged: bool
+    untrained: float  # the held-out loss of a net that has learned nothing
+
+
+@dataclass(frozen=True, eq=False)
 class Training:
     """How one method trains a skill, where its options leave that open."""
 
@@ -114,7 +124,6 @@ class Training:
     epochs: float
     is_pretrained: bool = False
     head_rate: float | None = None
-    found: dict[str, Any] = field(default_factory=dict)  # its start, its ending and its looks
 
     @cached_property
     def drill(self) -> Drill:
@@ -159,21 +168,21 @@ class Training:
         hardware, journal = practice.hardware, practice.journal
         skill.to(hardware.device).eval()
         skill.smoothing = getattr(options, "smoothing", 0)
-        self.found["start"] = None if self.is_pretrained else copy.deepcopy(skill)
+        start = None if self.is_pretrained else copy.deepcopy(skill)
         key = f"{self.name} {sorted(changed(options).items())} {journal.count(self.name)}"
         batches, each = self.batches(), self._seconds_for_a_row()
         affordable = int(min(LOOK_SHARE * budget.seconds / each, len(practice.fold.valid)))
         count = options.held_out or journal.decide(
             f"looks of {key}", lambda: max(affordable, FEWEST_LOOKED_AT)
         )
-        self.found["valid"] = valid = practice.fold.valid[:count]
+        valid = practice.fold.valid[:count]
         some, starts_well = valid[:FEWEST_LOOKED_AT], self.is_pretrained and not self.head_rate
         nats = (
             skill.blind(self.drill.lengths[some])
             if starts_well
             else self.losses(some) * practice.sizes[some]
         )
-        self.found["untrained"] = float(nats.sum() / practice.sizes[some].sum())
+        untrained = float(nats.sum() / practice.sizes[some].sum())
 
         def look(notes: dict[str, Any]) -> tuple[float, bool]:
             loss = hardware.agree(
@@ -192,7 +201,7 @@ class Training:
             loop = Loop([self.phase(skill)], batches, pace, hardware)
             history = watcher.train(loop, Budget(max(budget.left - closing, budget.left / 2)))
         skill.eval().zero_grad()
-        self.found["ending"] = history.ending
+        trail = Trail(self, start, history.ending == "diverged", untrained)
         notes = [*self.drill.notes, *loop.notes()]
         notes += ["The time decided how far this model got; more --time may help."] * (
             pace.steps < most
@@ -200,7 +209,7 @@ class Training:
         settled = replace(options, steps=pace.steps, epochs=None, held_out=len(valid))
         learned = Learned.of(self.name, settled, skill, practice, history.curve(loop))
         return replace(
-            learned, training=self, notes=tuple(notes), is_interrupted=history.is_interrupted
+            learned, trail=trail, notes=tuple(notes), is_interrupted=history.is_interrupted
         )
 
     def _seconds_for_a_row(self) -> float:

@@ -116,19 +116,23 @@ class Memory(Training):
     width: int = option(48, "The size of each sentence's vector.", ge=2, le=4096)
 
 
+Network = Literal["transformer", "lstm", "gru", "elman"]
+_NETWORKS = "transformer, lstm, gru or elman."
+
+
 @dataclass(frozen=True)
 class Pretraining(shapes.Heads, Training, Sized):
     """A language model's network"""
 
-    network: Literal["transformer", "lstm", "gru", "elman"] = option(
-        "transformer", "transformer, lstm, gru or elman."
-    )
+    # In a minute on a CPU, an LSTM reaches half a transformer's perplexity.
+    network: Network = option("lstm", _NETWORKS)
 
 
 @dataclass(frozen=True)
 class Masking(Pretraining):
     """Masking"""
 
+    network: Network = option("transformer", _NETWORKS)
     masked: float = option(0.15, "The share of the tokens to guess.", gt=0, lt=1)
     pairs: Literal["none", "next-sentence", "sentence-order"] = option(
         "none", "A further loss on a text's two halves: next-sentence or sentence-order."

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from fitwright.core.arrays import Matrix
 from fitwright.learners.text import bodies
 from fitwright.learners.text.stored import StoredReader, TextBlueprint
-from fitwright.learners.text.windows import Window, Windows, chunks, spread, summed, windows_of
+from fitwright.learners.text.windows import Window, Windows, pieces_of, summed, windows_of
 from fitwright.nets.text.tokens import Body, Tokens
 from fitwright.training.hardware import Hardware
 
@@ -99,19 +99,14 @@ class Prompted(Reader):
         fixed["{mask}"] = [lexicon.mask]
         room = lexicon.room(self.blueprint.window) - sum(len(fixed.get(part, ())) for part in parts)
         shown = lexicon.ids([self.parts["shown"]])[0]
-        room = max((room - len(shown)) // len(columns), 1)
 
-        def windows(*texts: list[int]) -> list[Window]:
-            pieces, found = [chunks(text, room) for text in texts], []
-            for at in spread(max(map(len, pieces))):
-                own = (each[at % len(each)] for each in pieces)
-                filled = fixed | dict(zip(("{text}", "{second}"), own, strict=False))
-                ids = [token for part in parts for token in filled[part]]
-                found.append(lexicon.framed(ids + shown)[:2])
-            return found  # type: ignore[return-value]
+        def window(pieces: list[Sequence[int]]) -> Window:
+            filled = fixed | dict(zip(("{text}", "{second}"), pieces, strict=False))
+            return lexicon.framed([token for part in parts for token in filled[part]] + shown)[:2]
 
-        ids = (lexicon.ids([f" {text}" for text in texts]) for texts in columns)
-        return [Windows.of(map(windows, *ids), lexicon.pad)]
+        ids = [lexicon.ids([f" {text}" for text in texts]) for texts in columns]
+        rows = pieces_of(ids, room - len(shown))
+        return [Windows.of((list(map(window, row)) for row in rows), lexicon.pad)]
 
     def embed(self, tokens: Tokens) -> Tensor:
         """A word of several pieces gets their mean score."""

@@ -82,34 +82,32 @@ class Windows:
 
 
 def windows_of(blueprint: TextBlueprint, *columns: Sequence[str]) -> Windows:
-    """Of one column, or of two side by side. The shorter of a pair is repeated if it fits."""
+    """Of one column, or of two side by side."""
     lexicon = blueprint.lexicon
-    room = lexicon.room(blueprint.window, len(columns))
+    rows = pieces_of(list(map(lexicon.ids, columns)), lexicon.room(blueprint.window, len(columns)))
+    return Windows.of(([lexicon.framed(*each)[:2] for each in row] for row in rows), lexicon.pad)
 
-    def cut(*texts: list[int]) -> list[Window]:
+
+def pieces_of(columns: list[list[list[int]]], room: int) -> Iterator[list[list[Sequence[int]]]]:
+    """For each row and each of its windows, a piece of each text. A short text is repeated."""
+    thinned = 0
+    for texts in zip(*columns, strict=True):
         shorter = min(map(len, texts)) * (len(texts) - 1)
-        sizes = [max(room // len(texts), room - shorter if len(t) > shorter else 0) for t in texts]
-        parts = [chunks(text, size) for text, size in zip(texts, sizes, strict=True)]
-        pieces = ([each[at % len(each)] for each in parts] for at in spread(max(map(len, parts))))
-        return [lexicon.framed(*piece)[:2] for piece in pieces]
-
-    return Windows.of(map(cut, *map(lexicon.ids, columns)), lexicon.pad)
+        sizes = (max(room // len(texts), (room - shorter) * (len(t) > shorter), 1) for t in texts)
+        parts = list(map(chunks, texts, sizes))
+        thinned += (count := max(map(len, parts))) > MOST_WINDOWS
+        places = np.linspace(0, count - 1, min(count, MOST_WINDOWS)).round() if count > 1 else [0]
+        yield [[each[int(at) % len(each)] for each in parts] for at in places]
+    if thinned:
+        log.warning(
+            "Of %s very long texts, %s evenly spaced windows each are read.", thinned, MOST_WINDOWS
+        )
 
 
 def chunks(items: Sequence[T], most: int) -> list[Sequence[T]]:
     """Of nearly equal length. There is always one."""
     count = max(1, -(-len(items) // most))
     return [items[at * len(items) // count : (at + 1) * len(items) // count] for at in range(count)]
-
-
-def spread(count: int) -> list[int]:
-    """Which of a text's windows are read."""
-    if count <= MOST_WINDOWS:
-        return list(range(count))
-    log.warning(
-        "A text of %s windows is read at %s evenly spaced ones.", f"{count:,}", MOST_WINDOWS
-    )
-    return np.linspace(0, count - 1, MOST_WINDOWS).astype(int).tolist()  # type: ignore[no-any-return]
 
 
 def padded(lists: Sequence[Sequence[int]], pad: int, device: torch.device) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fitwright.nets.text.shapes import Mixers
+from fitwright.nets.text.tokens import turned
 
 Pattern = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 GLOBAL_TOKENS, ROUNDS = 4, 4
@@ -50,7 +51,7 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         query, key, value = (by_head(each, self.heads) for each in self.qkv(x).chunk(3, 2))
-        return self.out(joined(self.pattern(query, key, value, mask)))  # type: ignore[no-any-return]
+        return self.out(joined(self.pattern(turned(query), turned(key), value, mask)))  # type: ignore[no-any-return]
 
 
 def by_head(x: Tensor, heads: int) -> Tensor:

@@ -13,8 +13,8 @@ from torch.nn import functional
 from fitwright.nets.text.attention import NEVER, by_head, joined
 from fitwright.nets.text.recurrent import layer_of
 from fitwright.nets.text.shapes import Cell, Heads, TextLayers
-from fitwright.nets.text.tokens import Body, Tokens, Words, waves
-from fitwright.nets.text.transformer import DEPTH, check_heads, feed_forward
+from fitwright.nets.text.tokens import Body, Tokens, Words, turned, waves
+from fitwright.nets.text.transformer import DEPTH, PLACES, check_heads, feed_forward
 
 # Every tensor has a row for each text. Those named "source ..." never change.
 State: TypeAlias = dict[str, Tensor]
@@ -113,7 +113,9 @@ class _DecoderBlock(nn.Module):
 
     def forward(self, x: Tensor, state: State, name: str) -> tuple[Tensor, Tensor | None]:
         """Adds its keys and values to the state."""
-        query, pairs = by_head(self.qkv(x), self.heads).tensor_split([x.shape[2] // self.heads], 3)
+        query, key, value = by_head(self.qkv(x), self.heads).chunk(3, 3)
+        done = state[name].shape[2] if name in state else 0
+        query, pairs = turned(query, done), torch.cat([turned(key, done), value], 3)
         if is_continued := name in state:
             pairs = torch.cat([state[name], pairs], 2)
         state[name], mask, weights = pairs, state.get("mask"), None
@@ -143,7 +145,7 @@ class TransformerDecoder(Decoder):
         self.blocks = nn.ModuleList(
             _DecoderBlock(shape, source) for _ in range(shape.depth or DEPTH)
         )
-        self.norm, self.dropout = nn.LayerNorm(shape.width), nn.Dropout(shape.dropout)
+        self.norm = nn.LayerNorm(shape.width)
 
     def begin(self, source: Tensor, mask: Tensor, summary: Tensor) -> State:
         prepared = (block.across.prepared(source) for block in self.blocks)  # type: ignore[union-attr, operator]
@@ -153,8 +155,9 @@ class TransformerDecoder(Decoder):
 
     def write(self, ids: Tensor, state: State) -> Written:
         done, state = state["pairs 0"].shape[2] if "pairs 0" in state else 0, dict(state)
-        places = waves(done + torch.arange(ids.shape[1], device=ids.device), self.width)
-        x = self.dropout(self.words(ids) + places)
+        x = self.words(ids)
+        if "source mask" in state:  # to find its place in the source, it must know its own
+            x = x + PLACES * waves(done + torch.arange(ids.shape[1], device=ids.device), self.width)
         for place, block in enumerate(self.blocks):
             x, weights = block(x, state, f"pairs {place}")
         return Written(self.norm(x), state, weights)

@@ -49,3 +49,14 @@ def waves(places: Tensor, width: int) -> Tensor:
     """Sinusoidal positions (Vaswani et al., 2017)."""
     angles = places[:, None] * 1e-4 ** torch.linspace(0, 1, -(-width // 2), device=places.device)
     return torch.cat([angles.sin(), angles.cos()], 1)[:, :width]
+
+
+def turned(x: Tensor, first: int = 0) -> Tensor:
+    """Rotary positions (Su et al., 2021), for (count, heads, length, size). A product of two such
+    vectors depends on their distance, so "the token before" need not be learned for every place."""
+    half = x.shape[3] // 2
+    sines, cosines = (
+        waves(first + torch.arange(x.shape[2], device=x.device), 2 * half).to(x).chunk(2, 1)
+    )
+    one, other, rest = x.tensor_split([half, 2 * half], 3)
+    return torch.cat([one * cosines - other * sines, one * sines + other * cosines, rest], 3)

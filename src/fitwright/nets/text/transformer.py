@@ -8,6 +8,7 @@ from fitwright.nets.text.shapes import Heads, Mixers
 from fitwright.nets.text.tokens import Body, Tokens, Words, waves
 
 DEPTH = 2
+PLACES = 0.5  # the weight of a position beside that of a token
 
 
 def feed_forward(width: int) -> nn.Sequential:
@@ -47,7 +48,9 @@ class Transformer(Body):
 
     def forward(self, tokens: Tokens) -> Tensor:
         places = waves(torch.arange(tokens.ids.shape[1], device=tokens.ids.device), self.width)
-        x = self.dropout(self.words(tokens.ids) + places + tokens.kinds[..., None] * self.second)
+        x = self.dropout(
+            self.words(tokens.ids) + PLACES * places + tokens.kinds[..., None] * self.second
+        )
         for block in self.blocks:
             x = block(x, tokens.mask)
         return self.norm(x)  # type: ignore[no-any-return]

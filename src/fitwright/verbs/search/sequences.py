@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from fitwright.core import options as checked
 from fitwright.core.budget import Budget
@@ -36,8 +36,7 @@ OVERRUN = 5  # seconds, rather than a score of fewer examples than that
 SCORING_SHARE = 0.08  # of the time, for the held-out examples; as much again for a test
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
     """As many examples as there was time for."""
 
     examples: Examples
@@ -114,10 +113,10 @@ def _judged(
 
     if job.name != "embed" and len(held):
         left = max(budget.left, 0) / (1 + bool(len(problem.test)))
-        seconds = (min(seconds, left) if best.training else left) / len(results)
+        seconds = (min(seconds, left) if best.trail else left) / len(results)
         tried = [scored(each, held, seconds) for each in results]
         place = _best(problem, results, tried, notes)
-        best, (held, answers) = results[place], vars(tried[place]).values()
+        best, (held, answers) = results[place], tried[place]
         scores["assessment"] = job.assess(held, answers)
         if simple := job.baseline(practice.train, held.inputs):
             scores["baseline"] = simple.name, job.assess(held, simple.answers).score

@@ -31,6 +31,7 @@ BYTES_PER_SECOND, FEWEST_BYTES = 400_000, 2e6  # of budget: what can be tokenise
 BYTES_FOR_AN_IMAGE = 25_000  # of text, that take as long
 HELD_OUT, MOST_HELD_OUT, MOST_TESTED = 0.1, 1000, 10_000
 NEIGHBOURS = 8  # passages of running text that stay together
+FOR_ROWS = ("loss", "examples", "alpha")  # options of methods that also classify
 UNTRAINED = ("zero-shot", "probe", "word2vec", "glove")  # these follow no held-out loss
 
 
@@ -118,6 +119,7 @@ def _check(task: str, request: Request) -> None:
     given |= {"target": request.target} if task in ("generate", "embed") else {}
     given |= {"several targets": request.target[1:]}
     unused = checked.changed(replace(request.options, max_rows=None, diagnose=True))
+    unused |= {name: 1 for each in request.choices for name in each.options if name in FOR_ROWS}
     if named := [*(name for name, value in given.items() if value), *unused]:
         hint = " Name its text with --set source=NAME." * ("target" in named)
         raise FitwrightError(f"The task {task} on text has no use for {listing(named)}.{hint}")

@@ -47,7 +47,7 @@ class TextCase(Case):
         source = Source("the texts", iter(()), ReadOptions())
         sheet = Sheet(source, pa.record_batch({"row": numbers}), numbers)
         blank = Table(Schema(()), Schema(()).read(sheet), (sheet,), None, None, ())
-        train = np.arange(max(fold.train.max() + 1, 0))
+        train = np.arange(fold.train.max() + 1)
         return TextCase(
             target=Quantity("loss", 0, 1, False),
             metric=METRICS["log_loss"],

@@ -6,7 +6,7 @@ from fitwright.core.arrays import Matrix, Rows
 from fitwright.core.budget import Budget
 from fitwright.data.splits import Fold
 from fitwright.learners.catalogue import find
-from fitwright.learners.sequences.practice import Learned, Practice, Training
+from fitwright.learners.sequences.practice import Learned, Practice, Trail
 from fitwright.verbs.diagnose.networks.specimen import Specimen
 from fitwright.verbs.diagnose.subject import Fit, Swaps
 from fitwright.verbs.diagnose.subjects.configured import Configured
@@ -18,10 +18,11 @@ class OwnSkill(Configured):
 
     def specimen(self, fit: Fit) -> Specimen | None:
         """A pretrained network is known to start well."""
-        training: Training = fit.model
-        if (start := training.found["start"]) is None:
+        trail: Trail = fit.model
+        if (start := trail.start) is None:
             return None
-        end = None if training.found["ending"] == "diverged" else training.skill
+        training = trail.training
+        end = None if trail.has_diverged else training.skill
         return Specimen(
             start, end, training.phase, training.batches(), self.practice.hardware, rows=16
         )
@@ -34,14 +35,14 @@ class OwnSkill(Configured):
         return self.fit_of(replace(learned, seconds=turn.spent), fold)
 
     def fit_of(self, learned: Learned, fold: Fold) -> Fit:
-        training = learned.training
-        assert training
+        trail = learned.trail
+        assert trail
         scored = self.case.some(fold.train, min(len(fold.valid), 200))
 
         def predict(rows: Rows, swaps: Swaps) -> Matrix:
-            return training.losses(rows)[:, None]
+            return trail.training.losses(rows)[:, None]
 
         held_out = predict(fold.valid, {})
         return Fit(
-            fold, held_out, learned.seconds, lambda: predict(scored, {}), predict, scored, training
+            fold, held_out, learned.seconds, lambda: predict(scored, {}), predict, scored, trail
         )
