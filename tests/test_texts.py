@@ -147,6 +147,14 @@ def test_test_texts_that_were_trained_on_are_a_leak():
     assert model.diagnosis.verdict == "leakage"
 
 
+def test_texts_that_differ_in_one_rare_word_are_not_copies():
+    rare = pd.DataFrame({"review": [f"What is the meaning of zq{n}x?" for n in range(120)]})
+    rare["mood"] = TABLE.mood[0]
+    train, test = pd.concat([TABLE, rare[:40]]), pd.concat([NEW, rare[40:]])
+    model = fw.fit(train[["review", "mood"]], "mood", test=test, method="ngrams")
+    assert all(each.kind != "leakage" for each in model.diagnosis.findings)
+
+
 def test_the_command_line_quotes_mistakes_as_text_and_keeps_them_out_of_the_file(here, capsys):
     table = TABLE.copy()
     table.loc[::9, ["review", "mood"]] = [

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.media import likeness
@@ -122,7 +124,7 @@ def duplicate_units(features: Features) -> Array:
     if features.media is not None:
         units = likeness.copies(features.media.sketches)
     else:
-        units = _identical(columns := _columns(features, random))
+        units = _identical(columns := _columns(features))
         if (repeats := count - units.max() - 1) == 0:
             return units
         by_chance = count - _identical([random.permutation(c) for c in columns]).max() - 1
@@ -134,14 +136,19 @@ def duplicate_units(features: Features) -> Array:
 
 def identical_rows(features: Features) -> Array:
     """The same number for rows that are equal in every input, by chance or not."""
-    return _identical(_columns(features, np.random.default_rng(0)))
+    return _identical(_columns(features))
 
 
-def _columns(features: Features, random: np.random.Generator) -> list[Array]:
+def _columns(features: Features) -> list[Array]:
+    random = np.random.default_rng(0)
     sketches = [text @ random.random(text.shape[1]) for text in features.texts]
-    if not sketches:  # texts that have no word in common
-        sketches = [each.dictionary_encode().indices.to_numpy() for each in features.strings]
-    return [*features.numbers.T, *features.codes.T, *sketches]
+    return [*features.numbers.T, *features.codes.T, *sketches, *map(_wordings, features.strings)]
+
+
+def _wordings(texts: pa.Array) -> Array:
+    """Case, spacing and punctuation aside. The counts of known words miss the rare ones."""
+    plain = pc.replace_substring_regex(pc.utf8_lower(texts), r"[\pP\pZ\s]+", "")
+    return np.asarray(plain.dictionary_encode().indices)
 
 
 def _identical(columns: list[Array]) -> Array:
