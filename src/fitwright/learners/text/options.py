@@ -124,7 +124,7 @@ _NETWORKS = "transformer, lstm, gru or elman."
 class Pretraining(shapes.Heads, Training, Sized):
     """A language model's network"""
 
-    # In a minute on a CPU, an LSTM reaches half a transformer's perplexity.
+    # In a minute on a CPU, an LSTM reaches a lower perplexity than a transformer.
     network: Network = option("lstm", _NETWORKS)
 
 

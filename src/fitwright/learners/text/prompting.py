@@ -57,7 +57,7 @@ def pet(options: Patterns, course: TextCourse, budget: Budget) -> Taught:
         votes.append(teacher.net.scores(teacher.net.cut(some.strings), side, course.hardware))
         steps.append(teacher.options.steps)
         own = replace(own, steps=steps[0])
-    soft = activate(course.lesson.link, np.mean(votes, 0) / options.softening)
+    soft = _in_proportion(np.mean(votes, 0) / options.softening, course)
     student = replace(
         options, backbone=options.student, learning_rate=None, patience=teacher.options.patience
     )
@@ -77,6 +77,15 @@ def pet(options: Patterns, course: TextCourse, budget: Budget) -> Taught:
     )
     narrowed = replace(course, folds=[replace(course.folds[0], valid=result.course.folds[0].valid)])
     return replace(result, options=settled, course=narrowed, notes=(note, *result.notes))
+
+
+def _in_proportion(scores: Matrix, course: TextCourse) -> Matrix:
+    """Soft labels with the labelled rows' class shares: a prompt favours its commoner word."""
+    link, shares = course.lesson.link, course.lesson.y[course.train].mean(0)
+    offsets = np.zeros(len(shares))
+    for _ in range(200):  # gradient descent on a loss whose curvature is at most a half
+        offsets += 2 * (shares - activate(link, scores + offsets).mean(0))
+    return activate(link, scores + offsets)
 
 
 def _trained(
