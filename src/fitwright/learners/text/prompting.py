@@ -57,7 +57,8 @@ def pet(options: Patterns, course: TextCourse, budget: Budget) -> Taught:
         votes.append(teacher.net.scores(teacher.net.cut(some.strings), side, course.hardware))
         steps.append(teacher.options.steps)
         own = replace(own, steps=steps[0])
-    soft = _in_proportion(np.mean(votes, 0) / options.softening, course)
+    scores = _in_proportion(np.mean(votes, 0), course)
+    soft = activate(course.lesson.link, scores / options.softening)
     student = replace(
         options, backbone=options.student, learning_rate=None, patience=teacher.options.patience
     )
@@ -80,12 +81,12 @@ def pet(options: Patterns, course: TextCourse, budget: Budget) -> Taught:
 
 
 def _in_proportion(scores: Matrix, course: TextCourse) -> Matrix:
-    """Soft labels with the labelled rows' class shares: a prompt favours its commoner word."""
+    """Shifted to the labelled rows' class shares: a prompt favours its commoner word."""
     link, shares = course.lesson.link, course.lesson.y[course.train].mean(0)
     offsets = np.zeros(len(shares))
     for _ in range(200):  # gradient descent on a loss whose curvature is at most a half
         offsets += 2 * (shares - activate(link, scores + offsets).mean(0))
-    return activate(link, scores + offsets)
+    return np.asarray(scores + offsets)
 
 
 def _trained(
