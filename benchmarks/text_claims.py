@@ -14,11 +14,13 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import torch
+import transformers
 from torch.profiler import profile
 
 import fitwright as fw
 import pictures
 from corpora import distant_cue, parts, two_facts, xquad
+from fitwright.metrics.text import answer_scores
 from fitwright.nets.text.attention import mixer_of
 from fitwright.nets.text.shapes import Mixers, Mixing
 from runs import WORK, print_table
@@ -91,6 +93,22 @@ def translation(data):
             )
 
 
+def plainly_answered(checkpoint, asked):
+    """With transformers alone: the likeliest span of up to 30 tokens, in the first 512."""
+    name, _, revision = checkpoint.partition("@")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+    net = transformers.AutoModelForQuestionAnswering.from_pretrained(name, revision=revision)
+    for row in asked.to_pylist():
+        pair = tokenizer(row["question"], row["context"], truncation=True, return_tensors="pt")
+        with torch.no_grad():
+            found = net(pair["input_ids"])
+        inside = torch.tensor([part == 1 for part in pair.sequence_ids()])
+        allowed = (inside[:, None] & inside).triu().tril(29)
+        scores = (found.start_logits.T + found.end_logits).where(allowed, -math.inf)
+        first, last = map(pair.token_to_chars, divmod(int(scores.argmax()), len(inside)))
+        yield row["context"][first.start : last.end]
+
+
 def reading(data):
     train, test = list(two_facts(4000, 0)), list(two_facts(500, 1))
     for hops in (1, 2):
@@ -106,6 +124,15 @@ def reading(data):
         "SQuAD-tuned DistilBERT",
         json.dumps(fw.evaluate(tuned, data / "text" / "xquad.en.json").metrics),
     )
+    asked = fw.predict(tuned, test)
+    for name, answers in (
+        ("Fitwright", asked["prediction"].to_pylist()),
+        ("a plain reading", plainly_answered(tuned.recipe.steps[0].options["backbone"], asked)),
+    ):
+        articles = json.loads(test.read_text())["data"]
+        questions = (q for a in articles for each in a["paragraphs"] for q in each["qas"])
+        truths = [[answer["text"] for answer in each["answers"]] for each in questions]
+        yield "A quarter of XQuAD", name, f"{answer_scores(truths, list(answers))['f1']:.1%}"
     for steps in (0, 300):
         score = averaged(test, "f1", train, None, "extractive-qa", backbone=TINY, steps=steps)
         yield "A quarter of XQuAD", f"BERT-tiny, {steps} steps", f"{score:.1%}"
@@ -168,22 +195,27 @@ def pretraining(data):
         "bigrams of the same tokens",
         f"{np.exp(-np.log(chances).mean()):.1f}",
     )
-    train, test = map(pd.read_parquet, parts(data, "trec"))
-    few = train.sample(200, random_state=0)
-    for name in ("masked-lm", "causal-lm"):
-        path = fitted(list(train.text), None, name, seconds=40, task="embed").save(
-            WORK / f"{name}.fw"
-        )
-        yield (
-            "trec, 200 labels",
-            f"after {name}",
-            f"{averaged(test, 'accuracy', few, 'label', 'fine-tune', backbone=str(path)):.1%}",
-        )
-    yield (
-        "trec, 200 labels",
-        "no pretraining",
-        f"{averaged(test, 'accuracy', few, 'label', 'transformer'):.1%}",
-    )
+
+
+def transfer(data):
+    """Reviews of four stars or more. The control has the same network and vocabulary."""
+    reviews = pd.read_parquet(data / "tables" / "tune" / "clothing_reviews.parquet")
+    table = pd.DataFrame({"text": reviews["Review Text"], "label": reviews.Rating >= 4})
+    table = table.dropna().sample(frac=1, random_state=0)
+    test, train = table[:2000], table[3000:]
+    real, random = list(train.text), np.random.default_rng(0)
+    words = np.array(" ".join(real).split(), object)
+    paired = [" ".join(random.permutation(np.tile(random.choice(words, 30), 2))) for _ in real]
+    for title, texts, name, steps in (
+        ("no pretraining", real, "causal-lm", 0),
+        ("causal-lm on the reviews", real, "causal-lm", 2000),
+        ("causal-lm on random words in pairs", paired, "causal-lm", 2000),
+        ("masked-lm on the reviews", real, "masked-lm", 2000),
+    ):
+        start = fitted(texts, None, name, task="embed", network="lstm", steps=steps)
+        path = str(start.save(WORK / "pretrained.fw"))
+        score = averaged(test, "roc_auc", train[:200], "label", "fine-tune", backbone=path)
+        yield "ROC AUC with 200 labels", title, f"{score:.3f}"
 
 
 def cheap(data):
@@ -212,6 +244,13 @@ def prompts(data):
             name,
             f"{mean(fw.evaluate(m, test).metrics['accuracy'] for m in models):.1%}",
         )
+    scores = []
+    for seed in SEEDS:
+        partly = train.sample(1000, random_state=seed)
+        partly.loc[partly.groupby("label").cumcount() >= 16, "label"] = None
+        model = fitted(partly, "label", "pet", pattern_steps=40, steps=60, words=words)
+        scores.append(fw.evaluate(model, test).metrics["accuracy"])
+    yield "sst2, 16 labels a class", "pet, with 968 more texts", f"{mean(scores):.1%}"
     named = fitted(
         train, "label", "zero-shot", seconds=10, words=words, template="This film is {label}."
     )
@@ -255,6 +294,7 @@ if __name__ == "__main__":
         reading,
         vectors,
         pretraining,
+        transfer,
         cheap,
         prompts,
         languages,

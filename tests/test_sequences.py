@@ -11,6 +11,10 @@ import torch
 import fitwright as fw
 import scenery
 from fitwright.cli import main
+from fitwright.metrics.scores import Score
+from fitwright.model.tasks.base import TextAssessment
+from fitwright.verbs.diagnose.evidence import is_beyond_doubt
+from fitwright.verbs.diagnose.networks.sequences import shortfalls
 from sentences import (
     AWKWARD,
     NAMES,
@@ -216,6 +220,32 @@ def test_zero_shot_needs_only_the_names(backbone, tmp_path):
     scored = fw.fit(reviews(), "mood", method="zero-shot", options=options)
     np.testing.assert_array_equal(scored.predict_proba(AWKWARD), model.predict_proba(AWKWARD))
     assert scored.record.assessment.rows == len(reviews())
+
+
+def test_names_that_mislead_are_model_bias_and_labels_cure_it():
+    options = {"backbone": checkpoint("bert"), "template": "{label}", "words": "good:bad,bad:good"}
+    model = fw.fit(reviews(), "mood", method="zero-shot", options=options)
+    assert model.diagnosis.verdict == "model-bias"
+    assert model.diagnosis.remedy.experiment.after < model.diagnosis.remedy.experiment.before
+
+
+def test_vectors_are_judged_against_shared_words():
+    random = np.random.default_rng(0)
+    topics = [[f"{topic}{at}" for at in range(60)] for topic in "abcdefgh"]
+    texts = [" ".join(random.choice(topics[row % 8], 8)) for row in range(1200)]
+    trained = fw.fit(texts, task="embed", method="word2vec", options={"epochs": 20})
+    assert trained.diagnosis.verdict == "healthy"
+    echoes = [" ".join(2 * text.split()[:4]) for text in texts]
+    narrow = fw.fit(echoes, task="embed", method="word2vec", options={"width": 2, "epochs": 1})
+    assert fw.diagnose(narrow, echoes).verdict == narrow.diagnosis.verdict == "model-bias"
+
+
+def test_a_fall_in_the_score_is_measured_with_its_error():
+    def scored(value, error):
+        return TextAssessment(500, "f1", Score(value, error), {})
+
+    assert is_beyond_doubt(shortfalls(scored(0.37, 0.02), scored(0.55, 0.03)))
+    assert not is_beyond_doubt(shortfalls(scored(0.37, 0.1), scored(0.55, 0.1)))
 
 
 def test_a_stalled_tagger_is_diagnosed_and_repaired():

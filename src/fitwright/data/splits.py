@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.media import likeness
 from fitwright.data.schema import Features
+from fitwright.data.text.likeness import copies
 
 
 @dataclass(frozen=True)
@@ -140,15 +139,10 @@ def identical_rows(features: Features) -> Array:
 
 
 def _columns(features: Features) -> list[Array]:
+    """A free text counts twice, so that even alone it is never taken to repeat by chance."""
     random = np.random.default_rng(0)
     sketches = [text @ random.random(text.shape[1]) for text in features.texts]
-    return [*features.numbers.T, *features.codes.T, *sketches, *map(_wordings, features.strings)]
-
-
-def _wordings(texts: pa.Array) -> Array:
-    """Case, spacing and punctuation aside. The counts of known words miss the rare ones."""
-    plain = pc.replace_substring_regex(pc.utf8_lower(texts), r"[\pP\pZ\s]+", "")
-    return np.asarray(plain.dictionary_encode().indices)
+    return [*features.numbers.T, *features.codes.T, *sketches, *map(copies, features.strings)]
 
 
 def _identical(columns: list[Array]) -> Array:

@@ -21,6 +21,7 @@ from fitwright.report.blocks import Block, Facts, Notice, Table, figure
 from fitwright.report.report import Report
 
 RANKED, WORST, BEST = 200, 8, 4
+_SIDES = {"tag": ("missed", "given instead"), "generate": ("surprise",)}
 _TITLES = {
     "tag": "Tags",
     "answer": "Answers",
@@ -69,9 +70,11 @@ def examples_block(
         )
         for at in shown
     ]
-    sides = ("missed", "given instead") if task.name == "tag" else ("truth", "prediction")
+    sides = _SIDES.get(task.name, ("truth", "prediction"))
     title = "The worst examples" + ", and then the best" * (task.name != "tag")
-    table = Table(title, ("row", "input", *sides), rows, "><<<", QUOTING, page_only=True)
+    table = Table(
+        title, ("row", "input", *sides), rows, "><" + "<" * len(sides), QUOTING, page_only=True
+    )
     return table, examples.numbers[shown].tolist()
 
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.words import words_of
@@ -12,12 +14,11 @@ TRAITS = ("words", "share of unknown words", "share of characters beyond ASCII")
 LOOKED_AT = 5000  # characters
 
 
-def copies(texts: Sequence[str]) -> Array:
-    """The same number for texts that differ only in case and spacing."""
-    numbers: dict[str, int] = {}
-    return np.array(
-        [numbers.setdefault("".join(t.casefold().split()), len(numbers)) for t in texts]
-    )
+def copies(texts: Sequence[str] | pa.Array) -> Array:
+    """The same number for texts that differ only in case, spacing and punctuation."""
+    lowered = pc.utf8_lower(pa.array(texts, pa.large_string()))
+    plain = pc.replace_substring_regex(lowered, r"[\pP\pZ\s]+", "")
+    return np.asarray(plain.dictionary_encode().indices, np.int64)
 
 
 def traits_of(texts: Sequence[str], train: Rows) -> Matrix:

@@ -30,7 +30,7 @@ class Tuning(Labelled, Borrowed):
 class Frugal(Tuning):
     """Training few weights"""
 
-    rank: int = option(8, "The rank of an update or adapter, or the learned vectors.", ge=1, le=512)
+    rank: int = option(6, "The rank of an update or adapter, or the learned vectors.", ge=1, le=512)
     whole: bool = option(False, "Store the base too, and not only a pinned reference to it.")
 
 

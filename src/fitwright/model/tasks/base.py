@@ -106,7 +106,7 @@ class Task(ABC):
         """In units."""
         return 1
 
-    def told(self, given: Any, truth: Any, answer: Any) -> tuple[str, str]:
+    def told(self, given: Any, truth: Any, answer: Any) -> tuple[str, ...]:
         """The truth and the answer, for people to read."""
         return str(truth), str(answer)
 

@@ -39,8 +39,8 @@ class Generating(_OwnTruth):
 
     name = "generate"
 
-    def told(self, given: str, truth: Any, answer: float) -> tuple[str, str]:
-        return "", f"{answer / math.log(2) / len(given):.2f} bits a character"
+    def told(self, given: str, truth: Any, answer: float) -> tuple[str]:
+        return (f"{answer / math.log(2) / len(given):.2f} bits a character",)
 
     def baseline(self, train: Examples, inputs: Sequence[str]) -> Baseline:
         whole = "\n".join(train.inputs)[:CHARACTERS_COUNTED]

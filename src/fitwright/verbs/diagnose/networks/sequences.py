@@ -1,5 +1,6 @@
 """The diagnosis of a model for a text task. All that it knows of a prediction is its loss."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,9 @@ from fitwright.data.source import ReadOptions, Sheet, Source
 from fitwright.data.splits import Fold, Splitter
 from fitwright.data.target import Quantity
 from fitwright.metrics.scores import METRICS
-from fitwright.model.diagnosis import Finding, Remedy
+from fitwright.model.diagnosis import Experiment, Finding, Remedy
+from fitwright.model.tasks.base import TextAssessment
+from fitwright.report.blocks import rough
 from fitwright.verbs.diagnose import mismatch, remarks
 from fitwright.verbs.diagnose.case import Case
 from fitwright.verbs.diagnose.evidence import Answer, before_and_after, is_proven, paired
@@ -25,6 +28,7 @@ from fitwright.verbs.diagnose.table import Table
 from fitwright.verbs.diagnose.variations import Variations
 
 DIVERGED = 1e4  # as a loss
+PERFECT = {"accuracy": 1, "f1": 1, "chrf": 100}
 
 
 @dataclass(frozen=True)
@@ -75,21 +79,42 @@ class TextCase(Case):
         return np.full((len(rows), 1), self.untrained)
 
 
+def shortfalls(test: TextAssessment, held: TextAssessment) -> Experiment | None:
+    """How far the task's own score is from perfect, on each side. A tagger can miss twice the
+    entities at nearly the same loss, since most words are in none."""
+    if (perfect := PERFECT.get(held.metric)) is None or test.score.value >= perfect:
+        return None
+    before, after = perfect - test.score.value, perfect - held.score.value
+    change = 1 - after / before
+    reach = 1.96 * math.hypot(held.score.error, test.score.error * after / before) / before
+    description, measure = "From the test rows to held-out ones.", f"the shortfall in {held.metric}"
+    return Experiment(
+        description, measure, before, after, change, change - reach, change + reach, test.rows
+    )
+
+
+@dataclass
 class TextStall(Stall):
+    by_score: Experiment | None = None  # from `shortfalls`
+
     def remarks(self, lab: Lab, tried: Variations) -> Iterator[Finding]:
         return remarks.weak_segments(tried.base)
 
     def of_test_rows(self, exposure: Exposure, stand_in: Subject) -> Iterator[Answer]:
         excess, moved = mismatch.excess_of(exposure), list(exposure.shift.moved)
         difference = f"They differ in {mismatch.told(exposure, moved)}." if moved else ""
-        if not mismatch.is_real(excess, lambda: bool(moved)):
+        cost = max(excess.before - excess.after, 0)
+        real = (
+            e for e in (excess, self.by_score) if e and mismatch.is_real(e, lambda: bool(moved))
+        )
+        if not (proof := next(real, None)):
             sentence = f"{mismatch.no_harder(excess)} {difference}".strip()
             yield Answer(Finding("test", sentence, experiment=excess))
             return
-        sentence = (
-            f"On the test rows, {excess.measure} is {excess.before / excess.after - 1:.0%} higher. "
-            + (difference or "They look alike, so their topics or their right answers differ.")
-        )
+        excess = proof
+        sizes = f"{rough(excess.before)}, against {rough(excess.after)}"
+        reason = difference or "They look alike, so their topics or their right answers differ."
+        sentence = f"On the test rows, {excess.measure} is {sizes}. {reason}"
         picture = (
             exposure.shift.picture(moved[0])
             if moved
@@ -99,9 +124,7 @@ class TextStall(Stall):
             "mismatch", sentence, True, excess, picture, _by_learning(exposure, stand_in)
         )
         cause = "inputs" if moved else "relationship"
-        yield Answer(
-            replace(finding, columns=tuple(moved), cause=cause), excess.before - excess.after
-        )
+        yield Answer(replace(finding, columns=tuple(moved), cause=cause), cost)
 
 
 def _by_learning(exposure: Exposure, subject: Subject) -> Remedy | None:
