@@ -20,7 +20,9 @@ from fitwright.cli import main
 from fitwright.learners import backbones
 from scenery import checkpoint, quick, stripes, tone, write_classes, write_tones
 
-NAMES = [entry["name"] for entry in fw.methods() if "audio" in entry["takes"]]
+NAMES = [
+    entry["name"] for entry in fw.methods() if entry["verb"] == "fit" and "audio" in entry["takes"]
+]
 (X, Y), (NEW, ANSWERS) = stripes(), stripes(30, seed=1)
 
 

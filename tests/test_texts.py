@@ -17,7 +17,8 @@ from sentences import AWKWARD, COMMIT, checkpoint, quick, reviews, stories
 NAMES = [
     entry["name"]
     for entry in fw.methods()
-    if "text" in entry["takes"] and "classify" in entry["tasks"] and entry["name"] != "zero-shot"
+    if entry["verb"] == "fit" and entry["name"] != "zero-shot"
+    if "text" in entry["takes"] and "classify" in entry["tasks"]
 ]
 TABLE, NEW = reviews(), reviews(40, seed=1)
 PARTLY = pd.concat([TABLE, reviews(40, seed=2).assign(mood=None)], ignore_index=True)

@@ -9,8 +9,10 @@ from fitwright.core.version import __version__
 if TYPE_CHECKING:
     from fitwright.api import evaluate, generate, method, methods, predict, show
     from fitwright.api.arguments import load
+    from fitwright.api.compressing import compress
     from fitwright.api.diagnosing import diagnose
     from fitwright.api.estimators import FitwrightClassifier, FitwrightRegressor
+    from fitwright.api.exporting import export
     from fitwright.api.fitting import fit
     from fitwright.model.findings import Diagnosis
     from fitwright.model.locator import Locator
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from fitwright.model.record import Recipe
     from fitwright.model.text_model import TextModel
     from fitwright.report.report import Report
+    from fitwright.serving.server import serve
     from fitwright.verbs.diagnose.subjects.wrappers import Ignoring, NewShares, NewUnits
     from fitwright.verbs.search.search import Interrupted
 
@@ -36,14 +39,17 @@ __all__ = [
     "Report",
     "TextModel",
     "__version__",
+    "compress",
     "diagnose",
     "evaluate",
+    "export",
     "fit",
     "generate",
     "load",
     "method",
     "methods",
     "predict",
+    "serve",
     "show",
 ]
 
@@ -60,9 +66,12 @@ _HOMES = {
     "Recipe": "model.record",
     "Report": "report.report",
     "TextModel": "model.text_model",
+    "compress": "api.compressing",
     "diagnose": "api.diagnosing",
+    "export": "api.exporting",
     "fit": "api.fitting",
     "load": "api.arguments",
+    "serve": "serving.server",
 }
 
 

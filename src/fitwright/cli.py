@@ -39,6 +39,7 @@ Time = Annotated[float, Option(help="Seconds to spend, all told.")]
 Group = Annotated[str | None, Option(help="A column whose rows are never split up.")]
 Order = Annotated[str | None, Option(help="A column of time; validate on later rows.")]
 Seed = Annotated[int | None, Option(help="Seeds every random choice; 0 unless given.")]
+Cluster = Annotated[str | None, Option(help="A Dask scheduler's address, to work on its workers.")]
 ReportFile = Annotated[Path | None, Option("--output", "-o", help="Save as .html or .json.")]
 Settings = Annotated[
     list[str] | None,
@@ -91,6 +92,7 @@ def fit(
         list[str] | None, Option(help="A column not to learn from; repeatable.")
     ] = None,
     seed: Seed = None,
+    cluster: Cluster = None,
     settings: Settings = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model file; DATA.fw unless given.")
@@ -100,14 +102,10 @@ def fit(
 ) -> None:
     """Find a model; write it to one file, with an HTML report beside it."""
     started, inputs = now(), (data, valid, test, recipe)
-    path = output or Path(_stem(data) + ".fw")
-    if output is None and path.exists() and not force:
-        raise FitwrightError(f"{path} exists. Use --force to replace it, or -o for another name.")
-    if path.suffix.lower() == ".html":
-        raise FitwrightError(f"{path} is where the report would go. End the model's name in .fw.")
+    path = _chosen(output, Path(_stem(data) + ".fw"), force)
     if recipe and method:
         raise FitwrightError("A recipe already names its methods. Give --recipe or --method.")
-    check_output(path, inputs)
+    _check_model_file(path, inputs)
     from fitwright.api import fitting
     from fitwright.api.arguments import budget_of, load
     from fitwright.verbs.search.search import Interrupted
@@ -127,6 +125,7 @@ def fit(
             weight=weight,
             drop=drop or (),
             seed=seed,
+            cluster=cluster,
             options={"checkpoint": f"{path}.checkpoint"} | _parse(settings),
         )
     except Interrupted as interruption:
@@ -136,13 +135,8 @@ def fit(
             "Interrupted. The best model so far is in %s.", interruption.model.save(partial)
         )
         raise typer.Exit(130) from None
-    if not is_first_process():
-        return
-    model.save(path)
-    report = model.report()
-    page = report.save_beside(path)
-    _print(report.including(model_file=str(path), report_file=str(page)), as_json)
-    log.info("\nWrote %s and %s.", path, page)
+    if is_first_process():
+        _deliver(model, path, as_json)
 
 
 @app.command()
@@ -155,6 +149,7 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(help="An input column to copy; all unless given.")
     ] = None,
+    cluster: Cluster = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
@@ -165,7 +160,7 @@ def predict(
     if output:
         writers.check_format(output)
         check_output(output, (model, data))
-    source, batches = api.predictions(model, data, keep, _parse(settings))
+    source, batches = api.predictions(model, data, keep, _parse(settings), cluster)
     if output is None:
         writers.write(batches, sys.stdout.buffer, ".json" if as_json else ".csv")
         return
@@ -278,6 +273,82 @@ def generate(
 
 
 @app.command()
+def compress(
+    model: ModelFile,
+    data: Annotated[Path, Argument(help="Labelled rows: usually those that it was fitted on.")],
+    method: Annotated[
+        list[str] | None, Option(help="A name from `fitwright methods`; repeat to apply several.")
+    ] = None,
+    time: Time = 120,
+    metric: Metric = None,
+    valid: Annotated[Path | None, Option(help="Rows to measure on, in place of DATA's.")] = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The new model; MODEL.small.fw unless given.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace MODEL.small.fw if it exists.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Make a model smaller or faster, within --set max_loss, max_size or max_latency."""
+    started, path = now(), _chosen(output, Path(f"{model.stem}.small.fw"), force)
+    _check_model_file(path, (model, data, valid))
+    from fitwright.api import compressing
+    from fitwright.api.arguments import budget_of
+
+    small = compressing.compress(
+        model,
+        data,
+        method=_split(method),
+        time=Budget(budget_of(time).seconds, started),
+        metric=metric,
+        valid=valid,
+        seed=seed or 0,
+        options=_parse(settings),
+    )
+    _deliver(small, path, as_json)
+
+
+@app.command()
+def export(
+    model: ModelFile,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The graph; MODEL.onnx unless given.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace MODEL.onnx if it exists.")] = False,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Write one ONNX graph with the preprocessing inside, after checking it against the model."""
+    path = _chosen(output, Path(f"{model.stem}.onnx"), force)
+    from fitwright.api import exporting
+
+    _print(exporting.export(model, path, options=_parse(settings)), as_json)
+
+
+@app.command()
+def serve(
+    model: ModelFile,
+    host: Annotated[str, Option(help="Any but this machine's own needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes a free one.")] = 8000,
+    token: Annotated[
+        str | None, Option(envvar="FITWRIGHT_TOKEN", help="A secret that requests must send.")
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Answer requests over HTTP, with a page for trying the model, until Ctrl-C."""
+    from fitwright.serving import server
+
+    def announce(url: str) -> None:
+        print(json.dumps({"url": url}) if as_json else url, flush=True)
+
+    server.serve(
+        model, host=host, port=port, token=token, options=_parse(settings), on_ready=announce
+    )
+
+
+@app.command()
 def show(model: ModelFile, output: ReportFile = None, as_json: Json = False) -> None:
     """Say what a model is, how it was made and how well it did."""
     from fitwright import api
@@ -300,6 +371,26 @@ def methods(
         print(json.dumps(report["methods"], indent=2))
     else:
         _print(report, False)
+
+
+def _chosen(output: Path | None, usual: Path, force: bool) -> Path:
+    if output is None and usual.exists() and not force:
+        raise FitwrightError(f"{usual} exists. Use --force to replace it, or -o for another name.")
+    return output or usual
+
+
+def _check_model_file(path: Path, inputs: Sequence[Path | None]) -> None:
+    if path.suffix.lower() == ".html":
+        raise FitwrightError(f"{path} is where the report would go. End the model's name in .fw.")
+    check_output(path, inputs)
+
+
+def _deliver(model: Any, path: Path, as_json: bool) -> None:
+    model.save(path)
+    report = model.report()
+    page = report.save_beside(path)
+    _print(report.including(model_file=str(path), report_file=str(page)), as_json)
+    log.info("\nWrote %s and %s.", path, page)
 
 
 def _stem(data: Path) -> str:

@@ -8,10 +8,13 @@ from fitwright.core.options import describe, spelled
 from fitwright.data.source import ReadOptions
 from fitwright.learners.catalogue import METHODS, find
 from fitwright.learners.options import Borrowed
+from fitwright.learners.portable.members import Effort
 from fitwright.model.tasks.base import Decoding
 from fitwright.report.blocks import Block, Notice, Table
 from fitwright.report.report import Report
+from fitwright.serving.options import ServeOptions
 from fitwright.training.options import Machine
+from fitwright.verbs.compress.limits import Limits
 from fitwright.verbs.diagnose.inquiry import DiagnoseOptions, ModuleOptions
 from fitwright.verbs.predict import PredictOptions
 from fitwright.verbs.search.request import FitOptions, TextOptions
@@ -19,19 +22,24 @@ from fitwright.verbs.search.request import FitOptions, TextOptions
 
 def catalogue_report(name: str | None = None) -> Report:
     if name is not None:
-        entry = (method := find(name)).describe()
+        entry = (method := find(name, None)).describe()
         blocks: list[Block] = [Notice(f"{name}: {entry['summary']}", "headline")]
-        if "table" not in method.takes:
+        if method.takes != ("table",):
             blocks += _by_topic(method.options)
         elif entry["options"]:
             blocks.append(_options(f"Options of {name}", entry["options"]))
         return Report(name, blocks, {"methods": [entry]})
     entries = [method.describe() for method in METHODS.values()]
-    rows = [
-        (e["name"], ", ".join(e["takes"]), ", ".join(e["tasks"]), e["summary"]) for e in entries
-    ]
+
+    def of_verb(verb: str) -> Table:
+        own = (e for e in entries if e["verb"] == verb)
+        rows = [
+            (e["name"], ", ".join(e["takes"]), ", ".join(e["tasks"]), e["summary"]) for e in own
+        ]
+        return Table(f"Methods of {verb}", ("name", "takes", "tasks", "what it does"), rows, "<<<<")
+
     blocks = [
-        Table("Methods of fit", ("name", "takes", "tasks", "what it does"), rows, "<<<<"),
+        *map(of_verb, dict.fromkeys(entry["verb"] for entry in entries)),
         _options("Options of fit", describe(FitOptions)),
         _options("Options of fit for networks", describe(Borrowed) + describe(Machine)),
         _options("Options of fit for text tasks", describe(TextOptions)),
@@ -39,6 +47,9 @@ def catalogue_report(name: str | None = None) -> Report:
         _options("Options of diagnose", describe(DiagnoseOptions)),
         _options("Options of diagnose for your own network", describe(ModuleOptions)),
         _options("Options of predict", describe(PredictOptions)),
+        _options("Options of compress", describe(Limits)),
+        _options("Options of predict, evaluate, export and serve for speed", describe(Effort)),
+        _options("Options of serve", describe(ServeOptions)),
         _options("Options for reading a file", describe(ReadOptions)),
     ]
     return Report("Methods and options", blocks, {"methods": entries})

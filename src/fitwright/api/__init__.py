@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fitwright.api.arguments import AnyModel, MetricLike, Names, Options, names, opened
+from fitwright.api.arguments import (
+    AnyModel,
+    MetricLike,
+    Names,
+    Options,
+    names,
+    opened,
+    opened_at_effort,
+)
+from fitwright.api.spreading import spread
 from fitwright.core import options as checked
 from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
@@ -20,6 +29,7 @@ from fitwright.data.source import ReadOptions, Source
 from fitwright.data.text import sources
 from fitwright.learners import catalogue
 from fitwright.model.locator import Locator
+from fitwright.model.model import Model
 from fitwright.model.tasks.base import Decoding
 from fitwright.model.text_model import TextModel
 from fitwright.report.report import Report
@@ -35,27 +45,31 @@ def predict(
     data: Any,
     *,
     keep: Names | None = None,
+    cluster: Any = None,
     options: Options | None = None,
 ) -> pa.Table:
     """The rows of `data` in their order, with `prediction` and probabilities or interval bounds.
 
-    `keep` names the input columns to copy; all are copied unless it is given.
+    `keep` names the input columns to copy; all are copied unless it is given. `cluster` is a Dask
+    scheduler's address, or a Dask client, whose workers then score the rows.
     """
-    _, stream = predictions(model, data, keep, options)
+    _, stream = predictions(model, data, keep, options, cluster)
     batches = list(stream)
     alike = all(batch.schema == batches[0].schema for batch in batches)
     return pa.Table.from_batches(batches if alike else [joined(batches)])
 
 
 def predictions(
-    model: AnyModel | PathLike, data: Any, keep: Names | None, options: Options | None
+    model: AnyModel | PathLike, data: Any, keep: Names | None, options: Options | None, cluster: Any
 ) -> tuple[Source, Iterator[pa.RecordBatch]]:
     """What `predict` returns, a batch at a time."""
-    model = opened(model)
+    (model, options), kept = opened_at_effort(model, options), None if keep is None else names(keep)
+    if cluster is not None and not isinstance(model, Model):
+        raise FitwrightError("A cluster predicts classes or amounts only. Leave it out.")
     if isinstance(model, TextModel):
         reading, decoding = _for_text(options)
         source = model.opened(data, reading)
-        return source, model.batches(source, None if keep is None else names(keep), decoding)
+        return source, model.batches(source, kept, decoding)
     checked.refuse_unknown(options or {}, ReadOptions, PredictOptions)
     reading, own = (checked.build(cls, options or {}) for cls in (ReadOptions, PredictOptions))
     if isinstance(model, Locator):
@@ -70,7 +84,9 @@ def predictions(
             "threshold is an option for locate. To move a class's, fit with costs."
         )
     source = model.opened(data, reading)
-    return source, scored_batches(model, source, None if keep is None else names(keep), own)
+    if cluster is None:
+        return source, scored_batches(model, source, kept, own)
+    return source, spread(model, source, kept, own, cluster)
 
 
 def evaluate(
@@ -82,7 +98,7 @@ def evaluate(
     options: Options | None = None,
 ) -> Report:
     """Score a model on labelled rows. The report's `metrics` holds every metric of the task."""
-    model = opened(model)
+    model, options = opened_at_effort(model, options)
     if isinstance(model, TextModel):
         if metric or weight:
             raise FitwrightError(f"The task {model.task} has its own metrics, without weights.")
@@ -131,8 +147,8 @@ def show(model: AnyModel | PathLike) -> Report:
 
 
 def method(name: str, **options: Any) -> Choice:
-    """A method with options of its own, for the `method` argument of `fit`."""
-    cls = catalogue.find(name).options
+    """A method with options of its own, for the `method` argument of `fit` or `compress`."""
+    cls = catalogue.find(name, None).options
     checked.refuse_unknown(options, cls)
     settled = vars(checked.build(cls, options))
     return Choice(name, {key: settled[key] for key in options})

@@ -11,8 +11,10 @@ import numpy as np
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
+from fitwright.core.options import build
 from fitwright.data.reading import WithTarget
 from fitwright.learners import catalogue  # noqa: F401  (registers the stored forms)
+from fitwright.learners.portable.members import Effort, with_effort
 from fitwright.model.locator import Locator
 from fitwright.model.model import Model
 from fitwright.model.text_model import TextModel
@@ -56,6 +58,16 @@ def opened(model: AnyModel | PathLike) -> AnyModel:
             f"Expected a Fitwright model or its path, not a {type(model).__name__}."
         )
     return model
+
+
+def opened_at_effort(
+    model: AnyModel | PathLike, options: Options | None
+) -> tuple[AnyModel, Options]:
+    """At the speed that the options ask for; and the other options."""
+    model, others = opened(model), dict(options or {})
+    if others.pop("effort", None) is not None:
+        model = with_effort(model, build(Effort, options or {}).effort)
+    return model, others
 
 
 def _are_names(target: Any) -> bool:

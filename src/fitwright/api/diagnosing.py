@@ -85,6 +85,8 @@ def diagnose(
     own = opened(model) if isinstance(model, AnyModel | str | os.PathLike) else None
     if isinstance(own, Locator):
         raise FitwrightError("A detector cannot be diagnosed. `evaluate` draws its worst images.")
+    if getattr(own and own.record, "compression", None):
+        raise FitwrightError("A compressed model cannot be trained again. Diagnose its original.")
     if isinstance(own, TextModel):
         require_nets()
         from fitwright.api.sequences import diagnose_text_model

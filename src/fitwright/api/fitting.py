@@ -1,6 +1,7 @@
 """`fit`: look for leaks, search, and diagnose what was found."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from fitwright.api.arguments import MetricLike, Names, Options, budget_of, name, names, with_target
@@ -8,6 +9,7 @@ from fitwright.api.cases import Inputs, read_test
 from fitwright.api.tables import fit_table
 from fitwright.api.watch import Watch
 from fitwright.core.budget import Budget
+from fitwright.core.cluster import connected
 from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.extras import require_nets
 from fitwright.core.method import Choice
@@ -36,6 +38,7 @@ def fit(
     weight: str | None = None,
     drop: Names = (),
     seed: int | None = None,
+    cluster: Any = None,
     options: Options | None = None,
 ) -> Model | Any:
     """Find a model that predicts `target` from the other columns of `data`.
@@ -57,6 +60,7 @@ def fit(
         weight: A column of row weights, for training and for scores.
         drop: Columns not to learn from.
         seed: Seeds every random choice; 0, or a recipe's own, unless given.
+        cluster: A Dask scheduler's address, or a Dask client, to train the table methods on.
         options: Settings of the reader, the fit and the methods; see `methods()`.
 
     Returns:
@@ -72,7 +76,13 @@ def fit(
     roles = name(group), name(order), name(weight)
     request = Request(target, task, metric, *roles, names(drop), int(seed))
     request = request.using(method, options or {})
+    with connected(cluster) as client:
+        return _fitted(replace(request, cluster=client), data, valid, test, budget)
+
+
+def _fitted(request: Request, data: Any, valid: Any, test: Any, budget: Budget) -> Any:
     if text_task := task_of(data, request):
+        _refuse_a_cluster(request)
         posed = pose_text(text_task, data, valid, test, request, budget.seconds)
         require_nets()
         from fitwright.api.sequences import fit_text_model
@@ -83,6 +93,7 @@ def fit(
         raise FitwrightError(f"{listing(unused)} is only for the tasks {listing(TEXT_TASKS)}.")
     inputs = Inputs.of(data, valid, test, request)
     if inputs.has_boxes:
+        _refuse_a_cluster(request)
         require_nets()
         from fitwright.api.detectors import fit_detector
 
@@ -94,8 +105,18 @@ def fit(
     if not (problem.schema.medium or problem.request.reads_text):
         watch = Watch.before_search(problem, data, valid, read_test(test, problem), budget)
         return fit_table(watch, test, budget)
+    if problem.schema.medium:
+        _refuse_a_cluster(request)
     from fitwright.api import networks, texts
 
     with predicting_on(request.machine.device):
         with_network = networks.fit_media if problem.schema.medium else texts.fit_texts
         return with_network(problem, data, valid, test, budget)
+
+
+def _refuse_a_cluster(request: Request) -> None:
+    if request.cluster:
+        raise FitwrightError(
+            "A cluster trains table methods, and this needs a network. To spread that over several "
+            "processes or machines, start the same command with `accelerate launch -m fitwright`."
+        )

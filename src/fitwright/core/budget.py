@@ -105,11 +105,11 @@ class _SingleThreadedBlas:
                 self._limit.restore_original_limits()
 
 
-_single_threaded_blas = _SingleThreadedBlas()
+single_threaded_blas = _SingleThreadedBlas()
 
 
 @contextmanager
 def workers() -> Iterator[ThreadPoolExecutor]:
     """A thread for each core. BLAS keeps to one, so results do not depend on the core count."""
-    with _single_threaded_blas, ThreadPoolExecutor(cores()) as pool:
+    with single_threaded_blas, ThreadPoolExecutor(cores()) as pool:
         yield pool

@@ -5,30 +5,30 @@ from importlib.util import find_spec
 
 from fitwright.core.errors import FitwrightError
 
-_NETS = (
-    "torch",
-    "torchvision",
-    "timm",
-    "accelerate",
-    "PIL",
-    "soundfile",
-    "soxr",
-    "skimage",
-    "transformers",
-    "peft",
-    "gensim",
-    "sacrebleu",
-)
+_MODULES = {
+    "nets": "torch torchvision timm accelerate PIL soundfile soxr skimage transformers peft gensim "
+    "sacrebleu onnxscript torch_pruning",
+    "serve": "fastapi uvicorn python_multipart",
+    "cluster": "distributed",
+}
 
 
 def has_nets() -> bool:
-    return all(map(find_spec, _NETS))
+    return not _missing("nets")
 
 
 @cache
 def require_nets(way_round: str = "") -> None:
-    if missing := [name for name in _NETS if find_spec(name) is None]:
+    require_extra("nets", "Networks need", way_round)
+
+
+def require_extra(name: str, opening: str = "This needs", way_round: str = "") -> None:
+    if missing := _missing(name):
         raise FitwrightError(
-            f"Networks need {', '.join(missing)}. In your clone of Fitwright, "
-            f'run: pip install ".[nets]"{way_round}'
+            f"{opening} {', '.join(missing)}. In your clone of Fitwright, "
+            f'run: pip install ".[{name}]"{way_round}'
         )
+
+
+def _missing(extra: str) -> list[str]:
+    return [name for name in _MODULES[extra].split() if find_spec(name) is None]

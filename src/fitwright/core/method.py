@@ -62,3 +62,9 @@ class Choice:
 
     name: str
     options: Mapping[str, Any]
+
+
+def choices_of(given: Any) -> list[Choice]:
+    """From None, a name, a choice, or a list of those."""
+    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return [each if isinstance(each, Choice) else Choice(str(each), {}) for each in listed]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitwright.core.arrays import Array, Matrix
+from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.core.errors import FitwrightError, listing, quoted
 from fitwright.data.dates import read_dates
 from fitwright.data.kinds import WAY_OUT, infer_column, written_as
@@ -42,6 +42,9 @@ class Dataset:
             f"Skipped {len(self) - len(rows):,} of the {media.form.noun} in {source.name}: "
             f"{media.unreadable(20)}."
         )
+        return self.take(rows)
+
+    def take(self, rows: Rows) -> "Dataset":
         return Dataset(
             self.features.take(rows), self.y[rows], self.weight[rows], self.sheet.take(rows)
         )

@@ -17,13 +17,17 @@ _WHOLE = re.compile(r"(-?\d+)\.00?")
 _ESCAPED = re.compile(r"'[=+\-@]")  # our own CSV output guards a formula this way
 
 
+def plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+
+
 def level_of(cell: object, keep_case: bool = False) -> str:
     """The same text for 1, 1.0 and "1", and for "Male" and " male"; "007" stays apart from 7."""
     if cell is None or (isinstance(cell, float) and np.isnan(cell)):
         return MISSING
     text = str(cell)
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+        text = plain(text)
     text = " ".join(text.split())
     if whole := _WHOLE.fullmatch(text):
         return whole[1]

@@ -50,6 +50,14 @@ def kinds_in_words(columns: Sequence[ColumnSummary]) -> list[tuple[str, str]]:
     ]
 
 
+def range_of(summary: ColumnSummary) -> tuple[float, float]:
+    """Of a number, or of a date in days."""
+    ends = (summary.detail or "0 to 1").split(" to ")
+    is_date = summary.kind == "date" and summary.detail
+    low, high = np.array(ends, "datetime64[D]" if is_date else float).astype(float).tolist()
+    return low, high
+
+
 def _range(column: Column, values: Array) -> str:
     finite = values[np.isfinite(values)]
     if not len(finite):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ SHEET_OF_MEDIA = 512  # rows whose files are decoded at a time
 
 
 def open_source(data: Any, options: ReadOptions, name: str = "the data") -> Source:
+    if isinstance(data, Sheet):  # rows that were read before, and are spelled as their source is
+        return replace(data.source, batches=iter([data.cells]))
     if isinstance(data, WithTarget):
         return data.source(options, name)
     if collection := collection_of(data, options, name):
@@ -92,7 +94,7 @@ class WithTarget:
 
 
 def sheets(source: Source, most: int = 2**62) -> Iterator[Sheet]:
-    done = 0
+    done = source.rows_before
     for cells in (b.slice(at, most) for b in source.batches for at in range(0, len(b), most)):
         sheet = Sheet(source, cells, np.arange(done + 1, done + len(cells) + 1))
         sheet.check_cell_sizes()

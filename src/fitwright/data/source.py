@@ -57,6 +57,7 @@ class Source:
     collection: "Collection | None" = None  # set if the data came as no table
     aliases: dict[str, str] = field(default_factory=dict)  # a model's names for its columns
     notes: list[str] = field(default_factory=list)
+    rows_before: int = 0  # if it is a piece of a longer one
 
     def note(self, text: str) -> None:
         """Something that the user is told now, and that a model's record keeps."""

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from fitwright.core.scripts import UNSPACED
 from fitwright.data.cells import distinct
 
-# \w leaves out the vowel signs of Indic scripts.
-_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0900-\u0dff])+")
+INDIC = "\u0900-\u0dff"  # \w leaves out their vowel signs
+_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[{INDIC}])+")
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 MOST_TERMS = 30_000
 BYTES_EXAMINED = 4_000_000
@@ -24,7 +24,11 @@ def words_of(cell: object) -> list[str]:
     text = "" if cell is None else str(cell)
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
-    return _WORD.findall(unicodedata.normalize("NFKC", text).lower())
+    return _WORD.findall(folded(text))
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
 
 
 def terms_of(cell: object) -> set[str]:

@@ -1,5 +1,7 @@
 """Making held-out probabilities mean what they say."""
 
+from functools import cached_property
+
 import numpy as np
 
 from fitwright.core.arrays import Array, Matrix
@@ -15,8 +17,12 @@ class Calibration:
     slope: Array
     offset: Array
 
+    @cached_property
+    def is_idle(self) -> bool:
+        return bool((self.slope == 1).all() and not self.offset.any())
+
     def __call__(self, predicted: Matrix) -> Matrix:
-        if (self.slope == 1).all() and not self.offset.any():
+        if self.is_idle:
             return predicted
         return activate(self.link, scores_of(self.link, predicted) * self.slope + self.offset)
 

@@ -21,11 +21,14 @@ class Intervals:
     coverage: float
 
     def __call__(self, predicted: Matrix, coverage: float | None = None) -> tuple[Matrix, Matrix]:
-        rank = math.ceil((len(self.scores) + 1) * (coverage or self.coverage))
-        # With too few rows to reach the coverage, the largest error seen is all that is known.
-        score = self.scores[min(rank, len(self.scores)) - 1]
-        reach = score * np.interp(predicted, self.knots, self.spreads)
+        spread = np.interp(predicted, self.knots, self.spreads)
+        reach = self.score_for(coverage or self.coverage) * spread
         return predicted - reach, predicted + reach
+
+    def score_for(self, coverage: float) -> float:
+        """With too few rows to reach the coverage, the largest error seen is all that is known."""
+        rank = math.ceil((len(self.scores) + 1) * coverage)
+        return float(self.scores[min(rank, len(self.scores)) - 1])
 
 
 def fit_intervals(predicted: Matrix, y: Matrix, weight: Array, coverage: float) -> Intervals:

@@ -15,6 +15,7 @@ from fitwright.core.errors import FitwrightError
 from fitwright.core.files import PathLike
 from fitwright.core.progress import log
 from fitwright.core.stored import TRANSIENT, stored
+from fitwright.data.readers.parts import read_parts
 from fitwright.data.reading import as_images, open_source
 from fitwright.data.schema import Features, Schema
 from fitwright.data.source import ReadOptions, Source
@@ -119,6 +120,8 @@ class Model:
         return pa.table({"row": held.rows, "fold": held.folds} | self.added(held.predicted))
 
     def opened(self, rows: Any, options: ReadOptions) -> Source:
+        if not self.schema.medium and (parts := read_parts(rows, options)):
+            return parts
         if len(self.schema.inputs) == 1 and self.schema.passages:
             rows = as_table(rows, self.schema.inputs[0].name)
         return open_source(as_images(rows) if self.schema.medium else rows, options)

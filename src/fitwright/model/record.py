@@ -83,6 +83,25 @@ class NetworkRecord:
     reference: str = ""  # a checkpoint that the file only names
 
 
+@stored("point", by_value=True)
+class Point:
+    """A model that compress measured. The original has no steps."""
+
+    steps: tuple[tuple[str, dict[str, Any]], ...]  # methods, with their options
+    score: Score
+    lost: float  # against the original: in points of a share, or else in percent of the error
+    size: int  # bytes on disk
+    seconds: float  # for each row of a batch
+    latency: float  # seconds for one row alone
+
+
+@stored("compression", by_value=True)
+class Compression:
+    points: tuple[Point, ...]  # the original first
+    chosen: int
+    unit: str  # of what is lost
+
+
 @stored("record")
 class Record:
     source: str
@@ -103,3 +122,4 @@ class Record:
     test: Assessment | None = None
     conclusion: Conclusion | None = None
     network: NetworkRecord | None = None
+    compression: Compression | None = None

@@ -8,6 +8,7 @@ from fitwright.core.errors import listing, quoted
 from fitwright.data.profile import kinds_in_words
 from fitwright.data.target import Classes
 from fitwright.model.findings import finding_blocks, verdict_block
+from fitwright.model.frontier import frontier_blocks, frontier_data
 from fitwright.model.model import Model
 from fitwright.model.presentation import (
     assessment_data,
@@ -42,6 +43,8 @@ def _blocks(model: Model) -> Iterator[Block]:
     record = model.record
     if record.conclusion:
         yield verdict_block(record.conclusion)
+    if record.compression:
+        yield from frontier_blocks(record.compression, record.assessment.metric)
     yield Notice(
         f"Expect {record.assessment.metric} {with_error(record.assessment.score)} on new rows like "
         f"these. Always predicting the average scores {figure(record.baseline.value)}.",
@@ -51,7 +54,8 @@ def _blocks(model: Model) -> Iterator[Block]:
     if record.conclusion:
         yield from finding_blocks(record.conclusion, leading=True)
     yield Facts("Model", list(_facts(model)))
-    yield _leaderboard(record)
+    if record.leaderboard:
+        yield _leaderboard(record)
     yield scores_block("Held-out scores", record.assessment)
     if record.test:
         yield scores_block(f"Test scores, on {record.test.rows:,} rows", record.test)
@@ -96,7 +100,7 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     yield "data", f"{record.rows:,} rows of {record.source}, fitted in {record.seconds:.1f} s"
     yield from kinds_in_words(record.columns)
     yield "validation", record.validation
-    if record.network:
+    if record.network and not record.compression:
         yield from network_facts(record.network, record.recipe)
     stored = (
         "training examples, which its method needs"
@@ -156,6 +160,7 @@ def _data(model: Model) -> dict[str, Any]:
         ],
         "importance": record.importance,
         "network": record.network and asdict(record.network),
+        "frontier": record.compression and frontier_data(record.compression),
         "stores_examples": record.stores_examples,
         "recipe": asdict(record.recipe),
     }

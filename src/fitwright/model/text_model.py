@@ -13,6 +13,7 @@ from fitwright.core.errors import FitwrightError, listing
 from fitwright.core.files import PathLike
 from fitwright.core.options import changed
 from fitwright.core.stored import TRANSIENT, stored
+from fitwright.data.readers.parts import read_parts
 from fitwright.data.reading import SHEET_OF_MEDIA, open_source, sheets
 from fitwright.data.source import ReadOptions, Source
 from fitwright.data.text.sources import as_table, open_lines
@@ -116,7 +117,8 @@ class TextModel:
     def opened(self, texts: Any, options: ReadOptions) -> Source:
         if getattr(self.job, "frame", None):
             return open_source(texts, options)
-        return open_lines(as_table(texts, self.job.sources[0]), self.job.sources[0], options)
+        column = self.job.sources[0]
+        return read_parts(texts, options) or open_lines(as_table(texts, column), column, options)
 
     def batches(
         self, source: Source, keep: Sequence[str] | None, decoding: Decoding = _AS_FITTED

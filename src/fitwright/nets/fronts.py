@@ -29,9 +29,32 @@ class Pixels(nn.Module):
                 x = x.mean(1, keepdim=True)
             x = (x - self.mean) / self.spread
             if self.size and self.size != x.shape[2:]:
-                is_smaller = self.size[0] < x.shape[2] or self.size[1] < x.shape[3]
-                x = functional.interpolate(x, self.size, mode="bicubic", antialias=is_smaller)
+                x = self.resized(x, self.size)
         return x.contiguous(memory_format=torch.channels_last)
+
+    def resized(self, x: Tensor, size: Sequence[int]) -> Tensor:
+        is_smaller = size[0] < x.shape[2] or size[1] < x.shape[3]
+        return functional.interpolate(x, tuple(size), mode="bicubic", antialias=is_smaller)
+
+
+class FixedPixels(Pixels):
+    """For images of one shape. Two products resize many times faster than a graph's Resize."""
+
+    down: Tensor
+    across: Tensor
+
+    def __init__(self, pixels: Pixels, height: int, width: int) -> None:
+        super().__init__(
+            pixels.size, pixels.mean.flatten().tolist(), pixels.spread.flatten().tolist()
+        )
+        rows = torch.eye(height)[:, None, :, None].expand(-1, 1, -1, width)
+        columns = torch.eye(width)[:, None, None].expand(-1, 1, height, -1)
+        down, across = (pixels.resized(x, pixels.size or (height, width)) for x in (rows, columns))
+        self.register_buffer("down", down[:, 0, :, 0].T.contiguous())
+        self.register_buffer("across", across[:, 0, 0].T.contiguous())
+
+    def resized(self, x: Tensor, size: Sequence[int]) -> Tensor:
+        return self.down @ (self.across @ x.mT).mT
 
 
 class Spectrogram(nn.Module):
@@ -50,9 +73,12 @@ class Spectrogram(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
-            spectrum = torch.stft(x, self.length, self.hop, window=self.window, return_complex=True)
-            power = spectrum.real.square() + spectrum.imag.square()
-            return (self.bands @ power + FLOOR).log()[:, None]
+            return (self.bands @ power_spectrum(x, self.window, self.hop) + FLOOR).log()[:, None]
+
+
+def power_spectrum(x: Tensor, window: Tensor, hop: int) -> Tensor:
+    spectrum = torch.stft(x, len(window), hop, window=window, return_complex=True)
+    return torch.view_as_real(spectrum).square().sum(3)
 
 
 def mel_bands(count: int, length: int, rate: int) -> Tensor:

@@ -112,8 +112,11 @@ class Hearing(Wrapped):
             inputs = self.extractor(
                 sounds, sampling_rate=rate, return_tensors="pt", **self.arguments
             )
-        # The last layers are specialised in spelling, so the middle counts as well.
-        states = self.model(**inputs.to(x.device), output_hidden_states=True).hidden_states
+        return self.summary(self.model(**inputs.to(x.device), output_hidden_states=True))
+
+    def summary(self, output: Any) -> Tensor:
+        """The last layers are specialised in spelling, so the middle counts as well."""
+        states = output.hidden_states
         return torch.cat([states[len(states) // 2].mean(1), states[-1].mean(1)], 1)
 
 

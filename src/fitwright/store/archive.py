@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -24,6 +24,17 @@ ALLOWANCE = 32 * 2**20
 
 
 def write(value: object, path: PathLike) -> None:
+    with replacing(path) as file:
+        _pack(value, file)
+
+
+def size_of(value: object) -> int:
+    """The bytes that `write` would write."""
+    _pack(value, file := io.BytesIO())
+    return file.tell()
+
+
+def _pack(value: object, file: BinaryIO) -> None:
     encoder = Encoder()
     encoder.encode(value)
     payloads = {}
@@ -38,7 +49,7 @@ def write(value: object, path: PathLike) -> None:
         "objects": encoder.objects,
     }
     payloads = {MANIFEST: io.BytesIO(json.dumps(manifest, allow_nan=False).encode()), **payloads}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         for name, buffer in payloads.items():
             data = buffer.getvalue()
             archive.writestr(zipfile.ZipInfo(name), data, _compression(data), compresslevel=1)

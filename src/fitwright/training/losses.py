@@ -37,6 +37,15 @@ def supervised(name: LossName, link: str, smoothing: float = 0) -> Loss:
     return loss
 
 
+def distillation(link: str, scores: Tensor, teachers: Tensor, temperature: float) -> Tensor:
+    """For each row. The factor keeps the gradient's size whatever the temperature."""
+    if link == "identity":
+        return row_losses("squared", link, scores, teachers)
+    soft = teachers / temperature
+    soft = soft.softmax(1) if link == "softmax" else soft.sigmoid()
+    return temperature**2 * row_losses("cross-entropy", link, scores / temperature, soft)
+
+
 def with_penalty(loss: Loss, penalty: Callable[[nn.Module], Tensor]) -> Loss:
     return lambda net, batch, progress: loss(net, batch, progress) + penalty(net)
 

@@ -84,6 +84,20 @@ class Media:
             found[is_there] = self.stores[store][positions[is_there]]
         return found
 
+    @cached_property
+    def listed(self) -> tuple[Rows, Array]:
+        """For each window, its item and its place among that item's."""
+        rows = np.repeat(np.arange(len(self)), self.counts)
+        return rows, np.arange(len(rows)) - (np.cumsum(self.counts) - self.counts)[rows]
+
+    def averaged(self, work: Callable[[Array, Rows], Matrix], at_once: int) -> Matrix:
+        """For each item, the mean over its windows. `work` gets some of them, and their items."""
+        rows, which = self.listed
+        firsts = np.flatnonzero(which == 0)
+        batches = (slice(start, start + at_once) for start in range(0, len(rows), at_once))
+        values = np.vstack([work(self.windows(rows[b], which[b]), rows[b]) for b in batches])
+        return np.asarray(np.add.reduceat(values, firsts) / self.counts[:, None], np.float32)
+
     def pictures(self, rows: Rows) -> Array:
         return self.form.pictures(self.windows(rows, self.counts[rows] // 2))
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from fitwright.core.arrays import Matrix, Rows
+from fitwright.core.arrays import Array, Matrix, Rows
 from fitwright.data.media.decoded import Media
 from fitwright.learners.course import Course
 from fitwright.learners.media.network import Network, as_input, at_once, embeddings, scores
@@ -16,6 +16,7 @@ from fitwright.learners.weights import as_arrays
 from fitwright.training.augment import augmented
 from fitwright.training.batches import Batch, Batches
 
+ROWS_MEASURED = 256
 _CHANGES = {"image": ("shift",), "audio": ("shift", "zoom", "tone", "erase")}
 
 
@@ -32,6 +33,12 @@ class MediaCourse(Course):
     @property
     def usual_changes(self) -> tuple[str, ...]:
         return () if self.lesson.is_regression else _CHANGES[self.kind]
+
+    @property
+    def some_windows(self) -> Array:
+        """Of training examples, for their statistics."""
+        rows = self.folds[0].train
+        return self.media.windows(rows[:: 1 + len(rows) // ROWS_MEASURED])
 
     def toned(self, rows: Rows, factor: float, term: float) -> Self:
         """With the pixels of those rows, from 0 to 1, put through that line."""

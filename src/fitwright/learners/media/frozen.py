@@ -78,7 +78,10 @@ class Frozen(Extractor):
         backbone, form = self.backbone, self.course.media.form
         mean, spread = ((), ()) if backbone.hears else (backbone.mean, backbone.spread)
         if mean and not isinstance(form, Frame):
-            mean, spread = (each * len(mean) for each in statistics(self.course))
+            mean, spread = (
+                each * len(mean)
+                for each in statistics(self.course.media.form, self.course.some_windows)
+            )
         settings = {"name": backbone.name, "description": backbone.description}
         blueprint = Blueprint("pretrained", settings, form, self._size, mean, spread)
         net = Network(blueprint, backbone.body, nn.utils.skip_init(nn.Linear, 1, 1))

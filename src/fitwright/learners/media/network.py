@@ -1,6 +1,7 @@
 """A whole network, from raw pixels or samples to scores, and running it over decoded items."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,10 @@ def blank(form: Form) -> Tensor:
 
 def as_input(windows: Array, device: torch.device) -> Tensor:
     """Bytes travel to the device, and become numbers there."""
-    x = torch.from_numpy(windows).to(device)
+    return as_numbers(torch.from_numpy(windows).to(device))
+
+
+def as_numbers(x: Tensor) -> Tensor:
     return x.permute(0, 3, 1, 2).float().div_(255) if x.dtype == torch.uint8 else x
 
 
@@ -105,17 +109,8 @@ def at_once(net: Network, hardware: Hardware) -> int:
 def _averaged(
     of: Callable[[Tensor, Rows], Tensor], net: Network, media: Media, hardware: Hardware
 ) -> Matrix:
-    """For each item, the mean over its windows."""
-    firsts = np.cumsum(media.counts) - media.counts
-    rows = np.repeat(np.arange(len(media)), media.counts)
-    which = np.arange(len(rows)) - firsts[rows]
-
-    def in_batches(size: int) -> Matrix:
-        batches = (slice(start, start + size) for start in range(0, len(rows), size))
-        inputs = ((media.windows(rows[some], which[some]), rows[some]) for some in batches)
+    def work(windows: Array, rows: Rows) -> Matrix:
         with torch.no_grad(), hardware.computing():
-            outputs = [of(as_input(windows, hardware.device), some) for windows, some in inputs]
-        return torch.cat(outputs).cpu().numpy()
+            return of(as_input(windows, hardware.device), rows).cpu().numpy()
 
-    values, _ = within_memory(in_batches, at_once(net, hardware))
-    return np.asarray(np.add.reduceat(values, firsts) / media.counts[:, None], np.float32)
+    return within_memory(partial(media.averaged, work), at_once(net, hardware))[0]

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
+from fitwright.core.arrays import Array
 from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
+from fitwright.data.media.decoded import Form
 from fitwright.data.media.images import Frame
 from fitwright.learners.course import Taught
 from fitwright.learners.media import network
@@ -29,7 +32,6 @@ RATES = {
     "vit": 1.5e-3,
 }
 USUAL_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 3000, 40, 150
-ROWS_MEASURED = 256
 
 
 def from_scratch(name: str, options: Any, course: MediaCourse, budget: Budget) -> Taught:
@@ -44,19 +46,27 @@ def regimen_of(name: str, options: Any, course: MediaCourse) -> Regimen:
 
 
 def untrained(name: str, options: Any, course: MediaCourse) -> Network:
-    form, lesson, size = course.media.form, course.lesson, None
+    with course.hardware.own_randomness(course.lesson.seed):
+        blueprint, body, width = drafted(name, options, course.media.form, course.some_windows)
+        return placed(Network(blueprint, body, course.fresh_head(width)), course.hardware)
+
+
+@torch.no_grad()
+def drafted(
+    name: str, options: Any, form: Form, windows: Array
+) -> tuple[Blueprint, nn.Module, int]:
+    """A body for windows like these, and how many features it gives."""
+    size, settings = None, network.settings_of(name, options)
     if isinstance(form, Frame):
-        size = sides(form, options.size or min(SIDES[SCRATCH], math.sqrt(form.height * form.width)))
-    blueprint = Blueprint(name, network.settings_of(name, options), form, size, *statistics(course))
-    with course.hardware.own_randomness(lesson.seed), torch.no_grad():
-        try:
-            body = network.body_of(blueprint).eval()
-            width = body(network.front_of(blueprint)(network.blank(form))).shape[1]
-        except (RuntimeError, ValueError) as error:
-            cause = str(error).splitlines()[0].rstrip(".")
-            raise FitwrightError(f"These settings make no {name} for {form}: {cause}.") from None
-        head = course.fresh_head(width)
-    return placed(Network(blueprint, body, head), course.hardware)
+        side = getattr(options, "size", None)
+        size = sides(form, side or min(SIDES[SCRATCH], math.sqrt(form.height * form.width)))
+    blueprint = Blueprint(name, settings, form, size, *statistics(form, windows))
+    try:
+        body = network.body_of(blueprint).eval()
+        return blueprint, body, body(network.front_of(blueprint)(network.blank(form))).shape[1]
+    except (RuntimeError, ValueError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise FitwrightError(f"These settings make no {name} for {form}: {cause}.") from None
 
 
 def sides(frame: Frame, side: float, multiple: int = 1) -> tuple[int, ...]:
@@ -65,11 +75,9 @@ def sides(frame: Frame, side: float, multiple: int = 1) -> tuple[int, ...]:
     return tuple(multiple * max(1, round(side * s / multiple)) for s in (stretch, 1 / stretch))
 
 
-def statistics(course: MediaCourse) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """The mean and the spread of each channel, in some training examples."""
-    form, rows = course.media.form, course.folds[0].train
-    some = rows[:: 1 + len(rows) // ROWS_MEASURED]
-    x = network.as_input(course.media.windows(some), torch.device("cpu"))
+def statistics(form: Form, windows: Array) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The mean and the spread of each channel."""
+    x = network.as_input(windows, torch.device("cpu"))
     if not isinstance(form, Frame):
         x = Spectrogram(form.rate, form.samples)(x)
     mean, spread = x.mean((0, 2, 3)), x.std((0, 2, 3)) + 1e-3

@@ -14,8 +14,9 @@ from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
 from fitwright.learners.sequences.skill import IGNORED, Drill, Skill
+from fitwright.learners.text.cutting import Window
 from fitwright.learners.text.stored import TextBlueprint
-from fitwright.learners.text.windows import Window, Windows, summed
+from fitwright.learners.text.windows import Windows, summed
 from fitwright.model.tasks.answering import Answer, Question
 from fitwright.model.tasks.base import Decoding, Examples
 from fitwright.nets.text.attention import NEVER

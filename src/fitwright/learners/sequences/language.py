@@ -14,9 +14,10 @@ from fitwright.core.options import changed
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
 from fitwright.learners.sequences.skill import Drill, Skill
 from fitwright.learners.text import bodies
+from fitwright.learners.text.cutting import Window, chunks
 from fitwright.learners.text.options import Pretraining
 from fitwright.learners.text.stored import TextBlueprint
-from fitwright.learners.text.windows import Window, Windows, chunks, summed, windows_of
+from fitwright.learners.text.windows import Windows, summed, windows_of
 from fitwright.model.mistakes import QUOTING
 from fitwright.model.tasks.base import Decoding, Examples
 from fitwright.nets.text.decoders import Decoder
@@ -71,7 +72,7 @@ class LanguageModel(Skill):
         self, inputs: Sequence[str], decoding: Decoding, hardware: Hardware
     ) -> Sequence[Any]:
         if self.parts["embeds"]:
-            return list(windows_of(self.blueprint, inputs).averaged(self.body.features, hardware))
+            return list(windows_of(self.blueprint, inputs).averaged(self.embed, hardware))
         windows = self._cut(inputs)
         nats = windows.through(lambda tokens, _: self(tokens).tolist(), hardware)
         return np.bincount(windows.owners, nats).tolist()  # type: ignore[no-any-return]

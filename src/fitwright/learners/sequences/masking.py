@@ -15,10 +15,11 @@ from fitwright.learners.sequences.language import batch_size_for
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
 from fitwright.learners.sequences.skill import Drill, Skill
 from fitwright.learners.text import bodies
+from fitwright.learners.text.cutting import Window
 from fitwright.learners.text.lexicon import Lexicon
 from fitwright.learners.text.options import Masking, Recurrent, Transformer
 from fitwright.learners.text.stored import TextBlueprint
-from fitwright.learners.text.windows import Window, Windows, windows_of
+from fitwright.learners.text.windows import Windows, windows_of
 from fitwright.model.tasks.base import Decoding, Examples
 from fitwright.nets.text.search import MASK
 from fitwright.training.batches import Batch
@@ -88,7 +89,7 @@ class MaskedModel(Skill):
     def answers(
         self, inputs: Sequence[str], decoding: Decoding, hardware: Hardware
     ) -> Sequence[Any]:
-        return list(windows_of(self.blueprint, inputs).averaged(self.body.features, hardware))
+        return list(windows_of(self.blueprint, inputs).averaged(self.embed, hardware))
 
 
 def masked(options: Masking, practice: Practice, budget: Budget) -> Learned:

@@ -27,6 +27,10 @@ NEUTRAL = ("", "N/A", "This is a text.", "It is about something.")
 
 class SentenceVectors(Skill):
     kind = "sentence-vectors"
+    is_normalised = True
+
+    def embed(self, tokens: Tokens) -> torch.Tensor:
+        return mean_of(self.body(tokens), tokens.mask)
 
     def answers(
         self, inputs: Sequence[str], decoding: Decoding, hardware: Hardware
@@ -35,8 +39,7 @@ class SentenceVectors(Skill):
 
     def vectors(self, texts: Sequence[str], hardware: Hardware) -> Matrix:
         """Of unit length, so that a product is a cosine."""
-        windows = windows_of(self.blueprint, texts)
-        found = windows.averaged(lambda tokens: mean_of(self.body(tokens), tokens.mask), hardware)
+        found = windows_of(self.blueprint, texts).averaged(self.embed, hardware)
         return np.asarray(found / np.linalg.norm(found, axis=1, keepdims=True).clip(1e-12))
 
 

@@ -15,6 +15,7 @@ from fitwright.learners.sequences.stored import StoredSkill
 from fitwright.learners.text import bodies
 from fitwright.learners.text.windows import summed
 from fitwright.model.tasks.base import Decoding, Examples
+from fitwright.nets.text.tokens import Tokens
 from fitwright.report.blocks import Block
 from fitwright.training.batches import Batch
 from fitwright.training.hardware import Hardware
@@ -38,6 +39,7 @@ class Skill(nn.Module):
     blueprint: Any
     body: Any
     smoothing = 0.0  # of the labels, in training
+    is_normalised = False  # whether the vectors that it answers with have unit length
 
     def __init__(self, blueprint: Any, body: nn.Module, **parts: Any) -> None:
         super().__init__()
@@ -54,6 +56,10 @@ class Skill(nn.Module):
     @property
     def exact(self) -> Hardware:
         return Hardware(self.device)
+
+    def embed(self, tokens: Tokens) -> Tensor:
+        """A vector for each window."""
+        return self.body.features(tokens)  # type: ignore[no-any-return]
 
     def drill(self, examples: Examples, hardware: Hardware) -> Drill:
         raise NotImplementedError

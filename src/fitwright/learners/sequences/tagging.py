@@ -14,8 +14,9 @@ from fitwright.core.budget import Budget
 from fitwright.learners.sequences.practice import Learned, Practice, Training, epochs_for
 from fitwright.learners.sequences.skill import IGNORED, Drill, Skill
 from fitwright.learners.text import bodies
+from fitwright.learners.text.cutting import Window
 from fitwright.learners.text.stored import TextBlueprint
-from fitwright.learners.text.windows import Window, Windows, padded, summed
+from fitwright.learners.text.windows import Windows, padded, summed
 from fitwright.model.tasks.base import Decoding, Examples
 from fitwright.model.tasks.tagging import Sentence, Tagged
 from fitwright.nets.text.tokens import Body, Tokens

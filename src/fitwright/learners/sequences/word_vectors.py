@@ -16,8 +16,8 @@ from fitwright.core.errors import FitwrightError
 from fitwright.data.words import words_of
 from fitwright.learners.sequences.practice import Learned, Practice
 from fitwright.learners.sequences.stored import WordVectors
+from fitwright.learners.text.cutting import chunks
 from fitwright.learners.text.options import WordVectors as Options
-from fitwright.learners.text.windows import chunks
 from fitwright.model.record import Layer, NetworkRecord
 from fitwright.report.blocks import Table
 from fitwright.training.batches import Batch, Batches

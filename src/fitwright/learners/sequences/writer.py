@@ -10,8 +10,8 @@ import torch
 
 from fitwright.core.arrays import Matrix
 from fitwright.learners.sequences.skill import Skill
+from fitwright.learners.text.cutting import chunks
 from fitwright.learners.text.lexicon import Lexicon
-from fitwright.learners.text.windows import chunks
 from fitwright.model.mistakes import QUOTING
 from fitwright.model.tasks.answering import sentences_of
 from fitwright.model.tasks.base import Decoding, Examples

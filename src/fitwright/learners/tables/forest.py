@@ -45,15 +45,21 @@ class Forest(Compiled):
     def _wide_leaves(self) -> Matrix:
         return self.leaves.astype(np.float64)
 
+    # In float64 the order of summing, which differs between one row and many, does not show.
     @cached_property
     def _summing(self) -> Form:
-        return self._session(
-            self.leaves[:, 0], self.tree_outputs[self._tree_of_leaf()], self.outputs
-        )
+        return compiled([self.summing_node()], np.float64, {})
 
     @cached_property
     def _locating(self) -> Form:
-        return self._session(np.arange(len(self.leaves)), self._tree_of_leaf(), len(self.roots))
+        return compiled([self.locating_node()], np.float64, {})
+
+    def summing_node(self) -> Any:
+        """For trees that each give one output."""
+        return self._node(self.leaves[:, 0], self.tree_outputs[self._tree_of_leaf()], self.outputs)
+
+    def locating_node(self) -> Any:
+        return self._node(np.arange(len(self.leaves)), self._tree_of_leaf(), len(self.roots))
 
     def _tree_of_leaf(self) -> Array:
         parents, sides = np.nonzero(self.children < 0)
@@ -61,7 +67,7 @@ class Forest(Compiled):
         trees[~self.children[parents, sides]] = np.searchsorted(self.roots, parents, "right") - 1
         return trees
 
-    def _session(self, values: Array, columns: Array, width: int) -> Form:
+    def _node(self, values: Array, columns: Array, width: int) -> Any:
         from onnx import helper, numpy_helper
 
         parents, sides = np.nonzero(self.children >= 0)
@@ -92,8 +98,7 @@ class Forest(Compiled):
         }.items():  # make_node would inspect every element
             attribute = node.attribute.add(name=name, type="INTS")
             attribute.ints.extend(integers.astype(np.int64).tolist())
-        # In float64 the order of summing, which differs between one row and many, does not show.
-        return compiled([node], np.float64, {})
+        return node
 
 
 def narrowed(thresholds: Array) -> Array:

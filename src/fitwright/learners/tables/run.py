@@ -5,8 +5,7 @@ abandoned at any point and still has a usable model: there is no refit to leave 
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -19,12 +18,13 @@ from fitwright.data.splits import Fold
 from fitwright.learners.judging import Tally
 from fitwright.learners.tables.lesson import Lesson, Round, TableMethod
 from fitwright.learners.tables.predictors import average
+from fitwright.learners.tables.trainee import Progress, Trainee, Training
 from fitwright.metrics.losses import Loss
 from fitwright.model.model import Predictor
 
 Mapper: TypeAlias = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
-# A method that runs others inside it passes this on. A round that was halted is never used.
-outer_halt: ContextVar[Callable[[], bool]] = ContextVar("outer_halt", default=lambda: False)
+# From a method, its options, the place of a lesson, and the most rows to take of it.
+Hire: TypeAlias = Callable[[TableMethod, Any, int, int | None], Training]
 PARTS = 5
 FOLDS_AVERAGED = 2  # beside the final model; each brings its own encoders to every prediction
 
@@ -50,17 +50,7 @@ class Validation:
     def of(whole: Lesson, folds: list[Fold], final: Rows | None, threads: int = 1) -> "Validation":
         """`final` are the rows of the final model; None keeps the last fold's model as that."""
         sample = whole.sample
-        lessons = [
-            replace(
-                whole.take(fold.train, sample.seed + 1 + number),
-                held_out=sample.features.take(fold.valid),
-                threads=threads,
-            )
-            for number, fold in enumerate(folds)
-        ]
-        if final is not None:
-            kept = whole if len(final) == len(whole) else whole.take(final)
-            lessons.append(replace(kept, held_out=None, threads=threads))
+        lessons = lessons_of(whole, folds, final, threads)
         rows = np.concatenate([fold.valid for fold in folds])
         fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.valid) for fold in folds])
         splitter = sample.splitter.take(rows)
@@ -79,6 +69,24 @@ class Validation:
             parts,
             is_forward,
         )
+
+    def hire(self, method: TableMethod, options: Any, place: int, rows: int | None) -> Training:
+        return Trainee(method, options, self.lessons[place].at_most(rows))
+
+
+def lessons_of(whole: Lesson, folds: list[Fold], final: Rows | None, threads: int) -> list[Lesson]:
+    lessons = [
+        replace(
+            whole.take(fold.train, whole.seed + 1 + number),
+            held_out=whole.sample.features.take(fold.valid),
+            threads=threads,
+        )
+        for number, fold in enumerate(folds)
+    ]
+    if final is not None:
+        kept = whole if len(final) == len(whole) else whole.take(final)
+        lessons.append(replace(kept, held_out=None, threads=threads))
+    return lessons
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,17 +113,18 @@ class Run:
     round_seconds: float
 
     def __init__(
-        self, method: TableMethod, options: Any, validation: Validation, rows: int | None = None
+        self,
+        method: TableMethod,
+        options: Any,
+        validation: Validation,
+        rows: int | None = None,
+        hire: Hire | None = None,
     ) -> None:
         self.method, self.options, self.validation, self.rows = method, options, validation, rows
         self.rounds, self.seconds = 0, 0.0
         self.history: list[tuple[float, float]] = []  # seconds, and the best loss by then
-        self._lessons = [lesson.at_most(rows) for lesson in validation.lessons]
-        self._trainings: list[Iterator[Round]] = [
-            method.train(options, lesson) for lesson in self._lessons
-        ]
-        self._latest: dict[int, Round] = {}
-        self._held_out: list[Matrix | None] = []
+        places, hire = range(len(validation.lessons)), hire or validation.hire
+        self._trainings = [hire(method, options, place, rows) for place in places]
         self._stale = 0
         self._tally = Tally(validation.parts)
 
@@ -141,7 +150,7 @@ class Run:
         return max(self.method.stride, self.rounds // 8) if self.rounds else 1
 
     def finish(self) -> None:
-        self._trainings, self._lessons, self._latest, self._held_out = [], [], {}, []
+        self._trainings = []
 
     def settle(self) -> None:
         """Once finished: keep only stored forms, so that the learners' memory is freed."""
@@ -154,33 +163,17 @@ class Run:
         """Train every lesson for some more rounds. Once `halt` says so, the run is finished."""
         started = time.monotonic()
 
-        def train(job: int) -> tuple[int, Matrix | None] | None:
-            done = 0
-            while done < rounds and not halt():
-                token = outer_halt.set(halt)
-                try:
-                    following = next(self._trainings[job], None)
-                finally:
-                    outer_halt.reset(token)
-                if following is None:
-                    break
-                self._latest[job], done = following, done + 1
-            if halt():
-                return None
-            held_out = self._lessons[job].held_out
-            if held_out is None:
-                return done, None
-            return done, self._latest[job].predict(held_out) if done else self._held_out[job]
+        def train(place: int) -> Progress | None:
+            return self._trainings[place].advance(rounds, halt)
 
         # The final model has the most rows, so it starts first.
-        results = list(mapper(train, reversed(range(len(self._lessons)))))[::-1]
+        results = list(mapper(train, reversed(range(len(self._trainings)))))[::-1]
         self.seconds += (taken := time.monotonic() - started)
         done = 0 if None in results else max(count for count, _ in results)
         if done:
             self.round_seconds = taken / done + 1e-6
             self.rounds += done
-            self._held_out = [predicted for _, predicted in results]
-            self._look(np.vstack([part for part in self._held_out if part is not None]))
+            self._look(np.vstack([part for _, part in results if part is not None]))
         if done < rounds or self._stale >= self.method.patience:
             self.finish()
 
@@ -195,7 +188,7 @@ class Run:
         self._stale += 1
         if self._tally.add(predicted, validation.loss(predicted) * validation.weight):
             self._stale = 0
-            *folds, final = (self._latest[job] for job in range(len(self._latest)))
+            *folds, final = (training.latest for training in self._trainings)
             averaged = self.method.averages_folds and not validation.is_forward
             models = [*folds[: FOLDS_AVERAGED if averaged else 1], final]
             self.best = Checkpoint(self.rounds, self._tally.best, predicted, models, averaged)

@@ -14,7 +14,8 @@ from fitwright.learners.tables.encoders.base import Encoder
 from fitwright.learners.tables.encoders.text import Terms
 from fitwright.learners.text import bodies
 from fitwright.learners.text.choosing import backbone_for
-from fitwright.learners.text.reader import Reader, as_pair
+from fitwright.learners.text.cutting import as_pair
+from fitwright.learners.text.reader import Reader
 from fitwright.learners.text.stored import StoredReader
 from fitwright.learners.text.windows import Windows
 from fitwright.nets.text.borrowed import Role

@@ -80,7 +80,7 @@ class Lexicon(Compiled):
     def framed(self, *texts: Sequence[int]) -> tuple[list[int], list[int], list[int]]:
         """One text or a pair, among the special tokens: ids, kinds, and where each text starts."""
         ids, kinds, starts = list[int](), list[int](), []
-        for which, token, kind in self._layouts[len(texts)]:
+        for which, token, kind in self.layouts[len(texts)]:
             starts += [len(ids)] * (which is not None)
             ids += [token] if which is None else texts[which]
             kinds += [kind] * (len(ids) - len(kinds))
@@ -88,11 +88,14 @@ class Lexicon(Compiled):
 
     def room(self, window: int, texts: int = 1) -> int:
         """For the texts' own tokens."""
-        return max(window - len(self._layouts[texts]) + texts, texts)
+        return max(window - len(self.layouts[texts]) + texts, texts)
 
     @cached_property
-    def _layouts(self) -> dict[int, list[tuple[int | None, int, int]]]:
-        """Read off an example, since every family of checkpoints has its own."""
+    def layouts(self) -> dict[int, list[tuple[int | None, int, int]]]:
+        """For one text and for two, the parts: which text, or None and a token; and the kind.
+
+        They are read off an example, since every family of checkpoints has its own.
+        """
 
         def layout(count: int) -> list[tuple[int | None, int, int]]:
             example = self.tokenizer.encode(*["a"] * count)

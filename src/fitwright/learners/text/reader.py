@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from fitwright.core.arrays import Matrix
 from fitwright.learners.text import bodies
+from fitwright.learners.text.cutting import Window, as_pair, compared, pieces_of
 from fitwright.learners.text.stored import StoredReader, TextBlueprint
-from fitwright.learners.text.windows import Window, Windows, pieces_of, summed, windows_of
+from fitwright.learners.text.windows import Windows, summed, windows_of
 from fitwright.nets.text.tokens import Body, Tokens
 from fitwright.training.hardware import Hardware
 
@@ -62,10 +63,7 @@ class Comparer(Reader):
 
     def vectors(self, cut: Sequence[Windows], hardware: Hardware) -> Matrix:
         found = [windows.averaged(self.embed, hardware) for windows in cut]
-        if len(found) == 1:
-            return found[0]
-        one, other = (each[:, -self.body.width :] for each in found)
-        return np.hstack([one, other, np.abs(one - other), one * other])
+        return found[0] if len(found) == 1 else compared(found, self.body.width)
 
 
 class Prompted(Reader):
@@ -113,12 +111,6 @@ class Prompted(Reader):
         scores = self.body.scores(tokens, tokens.ids == self.blueprint.lexicon.mask)
         by_word = torch.stack([scores[:, pieces].mean(1) for pieces in self.pieces], 1)
         return by_word - by_word.mean(1, keepdim=True)
-
-
-def as_pair(strings: Sequence[pa.Array]) -> list[list[str]]:
-    """One column of texts, or two. Further ones are joined to the second."""
-    first, *others = (each.to_pylist() for each in strings)
-    return [first, list(map("\n".join, zip(*others, strict=True)))] if others else [first]
 
 
 def restored(stored: StoredReader) -> Reader:

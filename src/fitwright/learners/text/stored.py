@@ -37,6 +37,10 @@ class StoredReader(Compiled):
     encoders: tuple[Encoder, ...]  # of the columns beside the texts
     link: str
 
+    @property
+    def lexicon(self) -> Lexicon:
+        return self.blueprint.lexicon
+
     @cached_property
     def net(self) -> "Reader":
         from fitwright.learners.text.reader import restored

@@ -12,10 +12,12 @@ from fitwright.core.budget import Budget
 from fitwright.core.method import Choice
 from fitwright.core.progress import log
 from fitwright.learners.tables.catalogue import find
+from fitwright.learners.tables.lesson import TableMethod
 from fitwright.learners.tables.run import Run
 from fitwright.model.record import Step
 from fitwright.report.blocks import figure
 from fitwright.verbs.search.blending import greedy_shares
+from fitwright.verbs.search.crew import Crew
 from fitwright.verbs.search.pacing import rows_within
 from fitwright.verbs.search.problem import Problem
 
@@ -25,6 +27,8 @@ class Contest:
 
     def __init__(self, problem: Problem, budget: Budget, pool: ThreadPoolExecutor) -> None:
         self.problem, self.budget, self.pool = problem, budget, pool
+        client = problem.request.cluster
+        self.crew = Crew(client, problem.plan) if client else None
         self.interrupted = threading.Event()
         self.runs: list[Run] = []
         self.shares: dict[Run, float] = {}
@@ -50,7 +54,7 @@ class Contest:
         method, validation = find(choice.name), self.problem.validation
         options = method.options(**choice.options)
         rows = None if seconds is None else rows_within(seconds, method, options, validation)
-        return self._enter(Run(method, options, validation, rows), rounds=1)
+        return self._enter(method, options, rows, rounds=1)
 
     def try_within(self, choice: Choice, seconds: float | None, turn: float = 0) -> None:
         """`seconds` are for its first round. Its failure must not cost the user the others."""
@@ -77,8 +81,8 @@ class Contest:
     def repeat(self, step: Step) -> None:
         """Train exactly what a recipe says, however long that takes."""
         method = find(step.method)
-        run = Run(method, method.options(**step.options), self.problem.validation, step.rows)
-        self._enter(run, step.rounds).finish()
+        run = self._enter(method, method.options(**step.options), step.rows, step.rounds)
+        run.finish()
         self._take_stock(run)
 
     def close(self) -> None:
@@ -88,13 +92,15 @@ class Contest:
         for settled in self._settling:
             settled.result()
 
-    def _enter(self, run: Run, rounds: int) -> Run:
+    def _enter(self, method: TableMethod, options: Any, rows: int | None, rounds: int) -> Run:
+        hire = self.crew.hire if self.crew else None
+        run = Run(method, options, self.problem.validation, rows, hire)
         run.advance(rounds, self._map, self.interrupted.is_set)
         self.runs.append(run)
         return run
 
     def _map(self, job: Callable[[int], Any], numbers: Iterable[int]) -> list[Any]:
-        futures = [self.pool.submit(job, number) for number in numbers]
+        futures = [(self.crew or self).pool.submit(job, number) for number in numbers]
         try:
             return [future.result() for future in futures]
         except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from fitwright.core import options as checked
 from fitwright.core.errors import FitwrightError, listing, unknown
-from fitwright.core.method import Choice
+from fitwright.core.method import Choice, choices_of
 from fitwright.core.options import option
 from fitwright.data.schema import Kind
 from fitwright.data.source import ReadOptions
@@ -83,6 +83,7 @@ class Request:
     decoding: Decoding = Decoding()  # noqa: RUF009
     reads_text: bool = False  # whether a network is to read a table's texts
     opens_files: bool = True  # whether a column of paths stands for its files, and text is read
+    cluster: Any = None  # a Dask client, whose workers train the table methods
 
     def using(self, method: Any, options: Mapping[str, Any]) -> "Request":
         """This request with its method or recipe, and with `options` dealt to their owners."""
@@ -91,8 +92,7 @@ class Request:
             return self._following(method).using(
                 None, {**method.options, **options, "kinds": kinds}
             )
-        listed = method if isinstance(method, list | tuple) else [] if method is None else [method]
-        choices = [each if isinstance(each, Choice) else Choice(str(each), {}) for each in listed]
+        choices = choices_of(method)
         classes = [find(choice.name).options for choice in choices]
         _refuse_unknown(options, classes or [Borrowed] * (self.recipe is None))
         settled = (
@@ -176,7 +176,8 @@ class Request:
 def _refuse_unknown(options: Mapping[str, Any], classes: Sequence[type]) -> None:
     known = (FitOptions, ReadOptions, Machine, TextOptions, Decoding, *classes)
     for name in set(options).difference(*map(checked.names, known)):
-        if owners := [m.name for m in METHODS.values() if name in checked.names(m.options)]:
+        fitting = (method for method in METHODS.values() if method.verb == "fit")
+        if owners := [method.name for method in fitting if name in checked.names(method.options)]:
             raise FitwrightError(
                 f"The option {name} belongs to {listing(owners, 20)}. Name one with --method."
             )

@@ -1,6 +1,6 @@
 """What an encoder is, and the training rows that it is fitted on."""
 
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
@@ -60,11 +60,20 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process fits its own encoders."""
+        rest = self.y, self.weight, self.link, self.splitter, self.seed
+        return Sample, (replace(self.features, encoded={}), *rest)
+
     def fitted(self, fit: Callable[["Sample"], T]) -> T:
         """What `fit` makes of this sample, made only once."""
         if fit not in self._fitted:
             self._fitted[fit] = fit(self)
         return self._fitted[fit]  # type: ignore[no-any-return]
+
+    def borrow(self, other: "Sample", fits: Iterable[Callable[["Sample"], Any]]) -> None:
+        """Use the other's encoders of those kinds, which must not depend on the target."""
+        self._fitted.update({fit: other.fitted(fit) for fit in fits})
 
     def matrix(self, encoders: tuple[Encoder, ...]) -> Matrix:
         if (x := self._matrices.get(encoders)) is None:

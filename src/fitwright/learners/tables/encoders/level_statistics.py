@@ -14,7 +14,7 @@ FEWEST_LEVELS = 5  # below this, one-hot columns say it all
 MOST_DIRECTIONS = 10
 MOST_SOURCES = 100
 MOST_CROSSED = 9
-_MIXERS = np.array([0x2545F4914F6CDD1D, 0x369DEA0F31A53F85, 0x1B03738712FAD5C9])
+MIXERS = np.array([0x2545F4914F6CDD1D, 0x369DEA0F31A53F85, 0x1B03738712FAD5C9])
 
 
 def _identities(rows: Features, coded_numbers: Array) -> Matrix:
@@ -29,9 +29,7 @@ def _identities(rows: Features, coded_numbers: Array) -> Matrix:
 def _keys(identities: Matrix, sources: Matrix) -> Matrix:
     """One integer for each row and source, where a source is a pair of columns."""
     first, second = identities[:, sources[:, 0]], identities[:, sources[:, 1]]
-    return np.asarray(
-        first * _MIXERS[0] + second * _MIXERS[1] + np.arange(len(sources)) * _MIXERS[2]
-    )
+    return np.asarray(first * MIXERS[0] + second * MIXERS[1] + np.arange(len(sources)) * MIXERS[2])
 
 
 @stored("level-statistics")

@@ -45,7 +45,8 @@ class TextScores:
         parts = []
         for text, rarity, effects in zip(rows.texts, self.rarity, self.effects, strict=True):
             norms = _norms(text, rarity)
-            parts += [text @ effects / norms, np.log(norms)]
+            logs = np.log(norms, dtype=float).astype("f4")  # in 32 bits, libraries differ
+            parts += [text @ effects / norms, logs]
         return np.asarray((np.hstack(parts) - self.center) / self.spread)
 
 

@@ -13,7 +13,8 @@ from fitwright.core.options import option
 from fitwright.learners.tables.lesson import BOTH, Lesson, Round, TableMethod, table_method
 from fitwright.learners.tables.methods.linear import penalised_path
 from fitwright.learners.tables.predictors import Stack, average
-from fitwright.learners.tables.run import Checkpoint, Run, Validation, outer_halt
+from fitwright.learners.tables.run import Checkpoint, Run, Validation
+from fitwright.learners.tables.trainee import outer_halt
 from fitwright.metrics.links import scores_of
 from fitwright.model.model import Predictor
 

@@ -1,8 +1,7 @@
 """A linear model on the words and characters of free text. It needs no network."""
 
-import unicodedata
-import zlib
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,9 @@ from fitwright.core.arrays import Array
 from fitwright.core.errors import FitwrightError
 from fitwright.core.options import option
 from fitwright.core.stored import stored
+from fitwright.data.fingerprints import MIXER, code_points, fingerprints, of_pairs
 from fitwright.data.schema import Features
-from fitwright.data.words import terms_of
+from fitwright.data.words import folded, words_of
 from fitwright.learners.tables.encoders.base import Encoder, side_matrix
 from fitwright.learners.tables.encoders.text import Terms
 from fitwright.learners.tables.forms import Linear
@@ -24,7 +24,7 @@ from fitwright.model.model import Predictor
 BITS = 20  # of a hash; the file holds no word
 LONGEST_FOR_CHARACTERS = 400  # the usual text's bytes: a long one has words enough
 MOST_WEIGHTS, ROWS_AT_ONCE = 2_000_000, 2000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+SIDE_SCALE = 0.3  # of the other columns
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ class Grams:
             lengths = np.sqrt(part.power(2).sum(axis=1) + 1)
             part.data /= np.repeat(lengths, np.diff(part.indptr))
             parts.append(part)
-        return hstack([*parts, csr_array(0.3 * side_matrix(self.beside, rows))], format="csr")
+        return hstack(
+            [*parts, csr_array(SIDE_SCALE * side_matrix(self.beside, rows))], format="csr"
+        )
 
 
 @table_method("ngrams", "Linear", BOTH, multilabel=True)
@@ -125,20 +127,25 @@ def _present(rows: Features, longest: int) -> list[Any]:
 
 
 def _of_words(texts: list[str]) -> tuple[Array, Array]:
-    terms = list(map(terms_of, texts))
-    hashes = np.array([zlib.crc32(term.encode()) for own in terms for term in own], np.int64)
-    return np.repeat(np.arange(len(texts)), list(map(len, terms))), hashes % 2**BITS
+    words = list(map(words_of, texts))
+    rows = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, words)))
+    singles, is_pair = fingerprints(list(chain.from_iterable(words))), rows[1:] == rows[:-1]
+    pairs = of_pairs(singles[:-1], singles[1:])[is_pair]
+    return np.append(rows, rows[1:][is_pair]), _top_bits(np.append(singles, pairs))
 
 
 def _of_characters(texts: list[str], longest: int) -> tuple[Array, Array]:
     """A rolling hash over all texts at once."""
-    spaced = [f" {' '.join(unicodedata.normalize('NFKC', t).lower().split())} " for t in texts]
-    codes = np.frombuffer("".join(spaced).encode("utf-32-le"), "<u4").astype(np.uint64)
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, spaced)))
-    running, owners, hashes = codes * _MIXER, [], []
+    spaced = [" ".join(["", *folded(text).split(), ""]) for text in texts]
+    codes, rows = code_points(spaced)
+    running, owners, hashes = codes * MIXER, [], []
     for length in range(2, max(longest, 2) + 1):
-        running = (running[:-1] + codes[length - 1 :]) * _MIXER
+        running = (running[:-1] + codes[length - 1 :]) * MIXER
         is_inside = rows[: len(running)] == rows[length - 1 :]
         owners.append(rows[: len(running)][is_inside])
-        hashes.append((running[is_inside] >> np.uint64(64 - BITS)).astype(np.int32))
+        hashes.append(_top_bits(running[is_inside]))
     return np.concatenate(owners), np.concatenate(hashes)
+
+
+def _top_bits(keys: Array) -> Array:
+    return (keys.view(np.uint64) >> np.uint64(64 - BITS)).astype(np.int32)

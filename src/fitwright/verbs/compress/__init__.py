@@ -1,0 +1,1 @@
+"""Making a model smaller or faster, and measuring what that costs."""
