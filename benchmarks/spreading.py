@@ -15,13 +15,14 @@ from runs import WORK, print_table
 from tables import listed, parser
 
 FILES, ROWS_IN_A_FILE = 10, 100_000
+ENVIRONMENT = dict(os.environ)  # before Dask sets its workers' limits in it
 LAUNCH = ["accelerate.commands.launch", "--multi_gpu", "--num_processes", "2", "-m"]
 
 
 def seconds(*arguments, launch=(), **environment):
     started = time.perf_counter()
     command = [sys.executable, "-m", *launch, "fitwright", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
+    subprocess.run(command, check=True, capture_output=True, env=ENVIRONMENT | environment)
     return f"{time.perf_counter() - started:.1f}"
 
 

@@ -1,5 +1,6 @@
 """`serve`."""
 
+import gc
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -84,4 +85,8 @@ def run(app: Any, host: str, port: int, on_ready: Callable[[str], object] | None
         config = uvicorn.Config(
             app, log_level="warning", limit_concurrency=MOST_CONNECTIONS, ws="none", **settings
         )
-        uvicorn.Server(config).run([listener])
+        gc.freeze()  # or each full collection would hold up all requests to look at the libraries
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            gc.unfreeze()
