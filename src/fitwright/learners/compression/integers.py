@@ -14,6 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from fitwright.core.arrays import Array
+from fitwright.core.budget import cores
 from fitwright.learners.compression.balancing import balance
 from fitwright.learners.compression.options import Int8
 from fitwright.learners.compression.rounding import compensated, spreads_of
@@ -44,7 +45,7 @@ def int8(options: Int8, pupil: Pupil) -> Pupil:
             spread = draft.spreads.get(tensor.name.removesuffix(_WHOLE))
             values = coarse(values) if spread is None else compensated(values, spread, coarse)
             tensor.CopyFrom(numpy_helper.from_array(values.astype(np.int8), tensor.name))
-    return replace(pupil, graph=model)
+    return replace(pupil, graph=_shifted(model, draft.mean - _mean(model, draft.feeds)))
 
 
 class Draft:
@@ -66,6 +67,7 @@ class Draft:
         }
         heavy = [node for node in self.inner if node.op_type in _KINDS[layers]]
         chosen = [node.name for node in (*heavy, *_between(nodes, heavy))]
+        self.mean = _mean(self.floats, self.feeds)
         balance(self.floats, heavy, self.feeds)
         self.integers = _rounded(_calibrated(self.floats, chosen, self.feeds), wanted)
 
@@ -99,6 +101,20 @@ def _feeds(pupil: Pupil, model: Any) -> list[Feed]:
         zip(pupil.net.example, tutor.load(rows), strict=True) for rows in tutor.samples(count, 12)
     )
     return [{name: x.numpy() for name, x in batch if name in names} for batch in batches]
+
+
+def _mean(model: Any, feeds: list[Feed]) -> Array:
+    session = session_of(model, cores())
+    return np.asarray(np.vstack([session.run(None, feed)[0] for feed in feeds]).mean(axis=0))
+
+
+def _shifted(model: Any, offsets: Array) -> Any:
+    """Rounding errors do not quite cancel, and would favour some classes."""
+    output = model.graph.output[0].name
+    next(node for node in model.graph.node if output in node.output).output[0] = "unshifted"
+    model.graph.initializer.append(numpy_helper.from_array(offsets, "offsets"))
+    model.graph.node.append(helper.make_node("Add", ["unshifted", "offsets"], [output]))
+    return model
 
 
 def _between(nodes: Any, heavy: list[Any]) -> list[Any]:
