@@ -20,7 +20,7 @@ from fitwright.model.frontier import title_of
 from runs import WORK, print_table
 from tables import listed, parser
 
-ROWS_TIMED, STUDENT_SECONDS, CLAIM_SECONDS = 50_000, 40, 25
+ROWS_TIMED, STUDENT_SECONDS, CLAIM_SECONDS = 50_000, 35, 20
 
 
 def in_turns(works):

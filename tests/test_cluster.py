@@ -122,8 +122,23 @@ def test_what_a_cluster_cannot_do_is_named(client):
         fw.fit(TABLE, "y", cluster="")
 
 
+def test_earlier_files_settle_the_spelling_and_types_are_unified(client, local, tmp_path):
+    NEW[:1].assign(spend="1,5", joined="25/01/2020", age=40, id=None).to_parquet(
+        tmp_path / "p.2.parquet"
+    )
+    NEW[:1].assign(spend="1,234", joined="01/02/2020", age=40.5).to_parquet(
+        tmp_path / "p.10.parquet"
+    )
+    clean = NEW.iloc[[0, 0]].assign(
+        spend=[1.5, 1.234], joined=["2020-01-25", "2020-02-01"], age=[40, 40.5]
+    )
+    for cluster in (client, None):
+        found = fw.predict(local, tmp_path, cluster=cluster)["probability_left"]
+        np.testing.assert_allclose(found, local.predict_proba(clean)[:, 0])
+
+
 def test_parts_with_other_columns_are_refused(local, tmp_path):
     NEW.to_parquet(tmp_path / "a.parquet")
     NEW.drop(columns="id").to_parquet(tmp_path / "b.parquet")
-    with pytest.raises(fw.FitwrightError, match=r"b\.parquet .* differ in the columns 'id'"):
+    with pytest.raises(fw.FitwrightError, match=r"b\.parquet differ in the columns 'id'"):
         local.predict(tmp_path)

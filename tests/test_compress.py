@@ -61,6 +61,7 @@ def test_contract(name, cnn, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(NEW), predicted)
     np.testing.assert_array_equal(copy.deepcopy(small).predict_proba(NEW), predicted)
     assert loaded.report().to_html() == small.report().to_html()
+    assert "the fit held out" in small.record.validation
     original, own = small.report().frontier[:2]
     assert 0 <= own["bytes"] - path.stat().st_size < 2000
     assert original["bytes"] == bytes_of(cnn)
@@ -220,6 +221,10 @@ def test_the_original_is_not_flattered_by_its_training_rows():
         assert small.report().frontier[0]["score"] > 1  # the noise alone is as large
         assert small.report().frontier[1]["score"] > 0.9
         assert not small.record.stores_examples
+
+
+def test_other_images_in_the_same_order_are_not_taken_for_the_fits(cnn):
+    assert "held out of" in compressed(cnn, (X[:, ::-1], Y), "int8").record.validation
 
 
 def test_the_command_keeps_to_its_limits(cnn, here, capsys):

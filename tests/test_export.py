@@ -150,9 +150,11 @@ def test_a_graph_that_disagrees_is_not_written(classifier, tmp_path, monkeypatch
     assert path.read_text() == "earlier"
 
 
-@pytest.mark.parametrize("name", ["detector", "tag-lstm", "embed-glove", "classify-prompt"])
+@pytest.mark.parametrize(
+    "name", ["detector", "tag-lstm", "embed-glove", "classify-prompt", "classify-jordan"]
+)
 def test_what_cannot_be_exported_is_named(name, tmp_path):
-    with pytest.raises(fw.FitwrightError, match=r"(locate|tag|glove|prompt).* cannot"):
+    with pytest.raises(fw.FitwrightError, match=r"(locate|tag|glove|prompt|jordan).* cannot"):
         fw.export(FIXTURES / f"{name}.fw", tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
 
@@ -216,6 +218,14 @@ def test_texts_with_their_tokenizer(name, is_pair, tmp_path):
     np.testing.assert_allclose(
         run(path, feed)["probabilities"], model.predict_proba(new), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("name", ["lstm", "gru", "elman"])
+def test_recurrent_networks_read_any_length(name, tmp_path):
+    model = fw.fit(
+        sentences.reviews(), "mood", method=name, options=sentences.quick(name, steps=20)
+    )
+    assert fw.export(model, tmp_path / "model.onnx").largest_difference < 1e-4
 
 
 def test_sentence_vectors(tmp_path):

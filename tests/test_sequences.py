@@ -226,6 +226,8 @@ def test_names_that_mislead_are_model_bias_and_labels_cure_it():
     options = {"backbone": checkpoint("bert"), "template": "{label}", "words": "good:bad,bad:good"}
     model = fw.fit(reviews(), "mood", method="zero-shot", options=options)
     assert model.diagnosis.verdict == "model-bias"
+    repaired = fw.diagnose(model, reviews()).repaired
+    assert (repaired.predict(reviews(40, seed=1)) == reviews(40, seed=1).mood).mean() > 0.8
     assert model.diagnosis.remedy.experiment.after < model.diagnosis.remedy.experiment.before
 
 

@@ -96,11 +96,25 @@ def test_a_bad_field_is_named(client, field, value):
         ({"content": iter([b" " * 30_000] * 2)}, 413),
         ({"files": {"file": ("new.xlsx", b"PK")}}, 422),
         ({"files": {"file": ("new.csv", b"age\n4\n")}}, 422),
+        ({"files": {"file": ("new.csv", b"age\n" + b"4\n" * 101)}}, 413),
+        ({"files": {"file": ("new.jsonl", b'{"a":' + b"[" * 5000)}}, 422),
         ({"json": ROWS, "headers": {"Host": "elsewhere.example"}}, 403),
     ],
 )
 def test_bad_requests(client, request_, status):
     assert client.post("/predict", **request_).status_code == status
+
+
+def test_only_the_first_bad_row_is_told(client):
+    assert {
+        each["loc"][1] for each in client.post("/predict", json=[{}] * 50).json()["detail"]
+    } == {0}
+
+
+def test_numbers_are_spelled_as_in_a_file(client):
+    rows = [ROWS[0] | {"spend": 1200, "age": None}, ROWS[0] | {"spend": "$1,200", "age": "N/A"}]
+    one, other = client.post("/predict", json=rows).json()
+    assert one == pytest.approx(other)
 
 
 def test_a_token_guards_all_that_tells_of_the_model(classifier):

@@ -70,6 +70,7 @@ def compress(
 
         return compress_module(model, data, steps, budget, machine, seed)
     model, reading = _compressible(opened(model), steps), checked.build(ReadOptions, options)
+    valid = parts_of(data, reading, model.task).get("valid") if valid is None else valid
     held = None if valid is None else _source(model, valid, reading, "valid", "test")
     with predicting_on("cpu"):  # a compressed model runs there, so the original is timed there too
         rows = divided(model, _source(model, data, reading, "train"), held, seed)
@@ -85,7 +86,7 @@ def compress(
         log.info("%5.1f s  Teaching the final student, from the model itself.", budget.spent)
         with quiet():
             shop = job.workshop(model, rows, budget)
-        return shop.repeat(rehearsed, job.piece(model, rows.whole(), budget))
+        return shop.repeat(twin, rehearsed, job.piece(model, rows.whole(), budget))
 
 
 @dataclass(frozen=True)

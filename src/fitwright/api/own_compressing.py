@@ -33,13 +33,17 @@ def compress_module(
     """A changed copy. Whole-number targets are classes, and the outputs their raw scores."""
     if not steps or {step.name for step in steps} & set(LAST):
         raise FitwrightError(f"For your own network, name methods other than {listing(LAST)}.")
-    first, hardware = next(module.parameters()), Hardware.of(machine.device, machine.precision)
+    if (first := next(module.parameters(), None)) is None:
+        raise FitwrightError("The network has no weights to compress.")
+    hardware = Hardware.of(machine.device, machine.precision)
     given = Tensors.of(data, first.dtype, "the data", READING_SHARE * budget.seconds)
     if given.y is None:
         raise FitwrightError("The data needs targets: give (x, y), a Dataset or a DataLoader.")
     net = copied(module).to(hardware.device).eval().requires_grad_(True)
-    with torch.no_grad():
+    try:
         link, y = _encoded(net(given.x[:2].to(hardware.device)), given.y)
+    except RuntimeError as error:
+        raise FitwrightError(f"The network cannot take these inputs: {error}") from error
     examples = lambda rows: [given.x[rows]], y, 0 * y, np.ones(len(y))
     piece = Piece(Pupil(net, Tutor(net, *examples, link, RATE, False, hardware, seed)))
     for done, step in enumerate(steps):

@@ -9,6 +9,7 @@ from fitwright.api.fitting import fit
 from fitwright.api.makers import Spelling
 from fitwright.core.budget import Budget
 from fitwright.core.method import Choice
+from fitwright.core.options import changed
 from fitwright.core.progress import quiet
 from fitwright.model.diagnosis import Conclusion
 from fitwright.model.tasks.base import Examples
@@ -42,7 +43,15 @@ def against_a_control(
     rest = known.take(range(len(held), len(known)))
     learned = _from_labels(model, rest, budget).predict(list(held.inputs))
     named = np.array(model.classes)[np.argmax(chances, axis=1)]
-    arguments: dict[str, Any] = {"target": model.job.target, "method": (Choice("probe", {}),)}
+    probe, request = Choice("probe", {"backbone": _backbone(model)}), problem.request
+    kinds = {"kinds": dict.fromkeys(model.job.sources, "text")}
+    arguments = Spelling.stated(
+        target=model.job.target,
+        task="classify",
+        method=(probe,),
+        drop=request.drop,
+        options=changed(request.reading) | kinds,
+    )
     own, control = (1.0 * (each.astype(str) != held.truths) for each in (named, learned))
     conclusion = controls.of_names(own, control, Spelling(data).of(dict(arguments)))
     return conclusion, (lambda: quiet()(fit)(data, **arguments)) if conclusion.remedy else None
@@ -50,7 +59,7 @@ def against_a_control(
 
 def _from_labels(model: TextModel, examples: Examples, budget: Budget) -> Any:
     """On the same backbone, so that the labels are all that differs."""
-    options = {"diagnose": False, "backbone": model.recipe.steps[0].options["backbone"]}
+    options = {"diagnose": False, "backbone": _backbone(model)}
     return quiet()(fit)(
         {"text": list(examples.inputs), "label": list(examples.truths)},
         "label",
@@ -59,3 +68,7 @@ def _from_labels(model: TextModel, examples: Examples, budget: Budget) -> Any:
         time=max(0.7 * budget.left, 2),
         options=options | {"kinds": {"text": "text"}},
     )
+
+
+def _backbone(model: TextModel) -> str:
+    return str(model.recipe.steps[0].options["backbone"])

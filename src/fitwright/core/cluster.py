@@ -82,6 +82,8 @@ class Shared:
         from distributed import KilledWorker
         from distributed.client import FutureCancelledError
 
+        if not self.threads:  # a worker may have come back
+            self._look()
         for _ in range(TRIES):
             with suppress(OSError, FutureCancelledError, KilledWorker):
                 if not (home := self._home(lane)):

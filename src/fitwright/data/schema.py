@@ -1,5 +1,6 @@
 """The stored kind of each column, and the reading of raw rows into features."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -48,6 +49,12 @@ class Features:
     @property
     def is_readable(self) -> Array:
         return np.ones(len(self), bool) if self.media is None else self.media.is_readable
+
+    def checksum(self) -> int:
+        windows = [] if self.media is None else [self.media.windows(np.arange(len(self)))]
+        arrays = (np.nan_to_num(self.numbers, nan=0.5), self.codes, *windows)
+        texts = (text.encode() for column in self.strings for text in column.to_pylist())
+        return zlib.crc32(b"".join([*(array.tobytes() for array in arrays), *texts]))
 
     @staticmethod
     def join(parts: Sequence["Features"]) -> "Features":

@@ -1,6 +1,7 @@
 """Conformal intervals from held-out errors."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,6 +25,9 @@ class Intervals:
         spread = np.interp(predicted, self.knots, self.spreads)
         reach = self.score_for(coverage or self.coverage) * spread
         return predicted - reach, predicted + reach
+
+    def widened(self, factor: float) -> "Intervals":
+        return replace(self, spreads=self.spreads * max(factor, 1))
 
     def score_for(self, coverage: float) -> float:
         """With too few rows to reach the coverage, the largest error seen is all that is known."""

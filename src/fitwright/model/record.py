@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.stored import stored
 from fitwright.data.profile import ColumnSummary
@@ -59,6 +61,13 @@ class HeldOut:
     rows: Array  # data row numbers, from 1
     folds: Array
     predicted: Matrix
+    checksum: int = 0  # of the inputs of `marked` together, by which the data is known again
+
+    @property
+    def marked(self) -> Array:
+        """The places of a few rows of the first fold."""
+        first = np.flatnonzero(self.folds == 0)
+        return first[:: 1 + len(first) // 32]
 
 
 @stored("layer", by_value=True)

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
 
 from fitwright.core.errors import FitwrightError
 from fitwright.core.version import __version__
@@ -17,7 +18,7 @@ from fitwright.serving import fields
 from fitwright.serving.batching import Batcher, BusyError
 from fitwright.serving.guard import Guard, busy
 from fitwright.serving.options import ServeOptions
-from fitwright.serving.service import Service
+from fitwright.serving.service import Service, TooLongError
 
 MOST_ERRORS_TOLD = 20
 _POLICY = (
@@ -49,8 +50,9 @@ class Predicting:
     def __init__(self, service: Service, options: ServeOptions) -> None:
         self.service, self.most_rows = service, options.max_rows
         self.batcher, self.reading = Batcher(service.answer, options.max_queue), asyncio.Lock()
-        row = fields.row_type(service.columns)
-        self.one, self.many = TypeAdapter[Any](row), TypeAdapter[Any](list[row])  # type: ignore[valid-type]
+        row = fields.row_type(service.columns, service.missing)
+        rows: Any = Annotated[list[row], Field(max_length=self.most_rows, fail_fast=True)]  # type: ignore[valid-type]
+        self.one, self.many = TypeAdapter[Any](row), TypeAdapter[Any](rows)
         self.medium = next((c.name for c in service.columns if fields.is_file(c)), None)
 
     async def respond(self, request: Request) -> Response:
@@ -62,7 +64,14 @@ class Predicting:
             else:
                 (found,) = await self.batcher([self.one.validate_json(body)])
         except ValidationError as error:
-            raise HTTPException(422, list(map(_told, error.errors()[:MOST_ERRORS_TOLD]))) from None
+            errors = error.errors(include_url=False, include_input=False)[:MOST_ERRORS_TOLD]
+            if errors[0]["type"] == "too_long" and not errors[0]["loc"]:
+                raise self._too_long() from None
+            raise HTTPException(422, list(map(_told, errors))) from None
+        except TooLongError:
+            raise self._too_long() from None
+        except ClientDisconnect:
+            return Response(status_code=400)
         except FitwrightError as error:
             raise HTTPException(
                 422, [{"loc": ["body"], "msg": str(error), "type": "value_error"}]
@@ -71,9 +80,10 @@ class Predicting:
             raise busy() from None
         return Response(to_json(found, inf_nan_mode="null"), media_type="application/json")
 
+    def _too_long(self) -> HTTPException:
+        return HTTPException(413, f"A request may have {self.most_rows:,} rows.")
+
     async def _of_rows(self, rows: Sequence[Any]) -> Sequence[Any]:
-        if len(rows) > self.most_rows:
-            raise HTTPException(413, f"A request may have {self.most_rows:,} rows.")
         return await self.batcher(rows) if rows else []
 
     async def _of_upload(self, request: Request) -> Sequence[Any]:
@@ -105,7 +115,7 @@ def _describe_predict(document: dict[str, Any], service: Service, has_token: boo
 
     row, answer = (
         TypeAdapter(each).json_schema()
-        for each in (fields.row_type(service.columns), service.output)
+        for each in (fields.row_type(service.columns, ()), service.output)
     )
     if inner := answer.pop("$defs", None):
         answer["items"] = inner["Prediction"]

@@ -11,9 +11,12 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJso
 from typing_extensions import TypedDict
 
 from fitwright.api.arguments import AnyModel
-from fitwright.data import dates
+from fitwright.core.errors import FitwrightError
+from fitwright.data.dates import read_dates
 from fitwright.data.limits import MOST_CELL_BYTES
+from fitwright.data.numbers import POINT, read_numbers
 from fitwright.data.schema import Column
+from fitwright.data.source import ReadOptions, Sheet, Source
 from fitwright.model.locator import Locator
 from fitwright.model.model import Model
 
@@ -36,9 +39,9 @@ def is_file(column: Column) -> bool:
     return column.kind in ("image", "audio")
 
 
-def row_type(columns: list[Column]) -> Any:
+def row_type(columns: list[Column], missing: tuple[str, ...]) -> Any:
     """Other fields are ignored, as other columns of a file are."""
-    return _typed("Row", {column.name: _field(column) for column in columns})
+    return _typed("Row", {column.name: _field(column, missing) for column in columns})
 
 
 def answer_type(schema: pa.Schema) -> Any:
@@ -53,7 +56,7 @@ def _typed(name: str, fields: Mapping[str, Any]) -> Any:
     return with_config(ConfigDict(val_json_bytes="base64"))(make(name, dict(fields)))
 
 
-def _field(column: Column) -> Any:
+def _field(column: Column, missing: tuple[str, ...]) -> Any:
     if is_file(column):
         told: dict[str, Any] = {
             "type": "string",
@@ -62,11 +65,11 @@ def _field(column: Column) -> Any:
         }
         return Annotated[bytes, WithJsonSchema(told)]
     if column.kind == "number":
-        return Annotated[float | None, BeforeValidator(_none_if_empty)]
+        return Annotated[float | None, BeforeValidator(partial(_number, column, missing))]
     if column.kind == "date":
         told = {"type": ["string", "null"], "examples": ["2024-03-31", "2024-03-31T14:00:00Z"]}
         return Annotated[
-            str | None, AfterValidator(partial(_moment, column.spelling)), WithJsonSchema(told)
+            str | None, AfterValidator(partial(_moment, column, missing)), WithJsonSchema(told)
         ]
     if column.kind == "text":
         return Annotated[
@@ -77,27 +80,28 @@ def _field(column: Column) -> Any:
     return Annotated[str | None, BeforeValidator(_as_level), examples]
 
 
-def _none_if_empty(value: Any) -> Any:
-    return None if value == "" else value
-
-
 def _as_level(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _moment(order: str | None, text: str | None) -> datetime | None:
-    """Settled here, or another request in the same batch could decide what 01/02/2024 means."""
-    if not (tidy := dates.tidy(text)):
-        return None
-    both = dates.readings(tidy)
-    possible = {
-        each
-        for each in ([both[order == dates.MONTH_FIRST]] if order else both)
-        if math.isfinite(each)
-    }
-    if len(possible) != 1:
-        raise ValueError("write a date as 2024-03-31")
+def _number(column: Column, missing: tuple[str, ...], value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
     try:
-        return _EPOCH + timedelta(seconds=possible.pop())
-    except OverflowError:
-        raise ValueError("the date is out of range") from None
+        return float(read_numbers(_alone(value, missing), "cell", column.spelling or POINT)[0])
+    except FitwrightError:
+        raise ValueError("it is not a number") from None
+
+
+def _moment(column: Column, missing: tuple[str, ...], text: str | None) -> datetime | None:
+    try:
+        seconds = read_dates(_alone(text, missing), "cell", column.spelling)[0]
+        return None if math.isnan(seconds) else _EPOCH + timedelta(seconds=seconds)
+    except (FitwrightError, OverflowError):
+        raise ValueError("write a date as 2024-03-31") from None
+
+
+def _alone(text: str | None, missing: tuple[str, ...]) -> Sheet:
+    """Or another request in the same batch could decide what 01/02/2024 means."""
+    cells = pa.record_batch({"cell": pa.array([text], pa.string())})
+    return Source("", iter([cells]), ReadOptions(missing=missing), in_memory=True).peek()

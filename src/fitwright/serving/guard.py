@@ -1,5 +1,6 @@
 """What every request passes first: its host, its token and its size."""
 
+import asyncio
 import ipaddress
 import secrets
 from contextlib import suppress
@@ -11,6 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 OPEN_PATHS = ("/", "/health")  # these say nothing of the model
+SECONDS = 60  # for a body to arrive
 BODIES_AT_ONCE = 16  # of the greatest size, that may be in memory together
 
 
@@ -40,11 +42,15 @@ class Guard:
                 {"detail": refusal.detail}, refusal.status_code, refusal.headers
             )
             return await response(scope, receive, send)
-        size = 0
+        size, deadline = 0, asyncio.get_running_loop().time() + SECONDS
 
         async def counted() -> Message:
             nonlocal size
-            more = len((message := await receive()).get("body", b""))
+            try:
+                async with asyncio.timeout_at(deadline):
+                    more = len((message := await receive()).get("body", b""))
+            except TimeoutError:
+                raise HTTPException(408, f"A body must arrive within {SECONDS} seconds.") from None
             size, self._held = size + more, self._held + more
             if size > self.most_bytes:
                 raise self._too_large()

@@ -81,6 +81,7 @@ def run(app: Any, host: str, port: int, on_ready: Callable[[str], object] | None
             "access_log": False,
             "proxy_headers": False,
             "server_header": False,
+            "timeout_graceful_shutdown": 5,
         }
         config = uvicorn.Config(
             app, log_level="warning", limit_concurrency=MOST_CONNECTIONS, ws="none", **settings

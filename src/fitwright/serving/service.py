@@ -20,6 +20,7 @@ from fitwright.data.reading import sheets
 from fitwright.data.schema import Column
 from fitwright.data.source import ReadOptions
 from fitwright.model.locator import Locator
+from fitwright.model.model import Model
 from fitwright.serving import fields
 from fitwright.serving.batching import Answer
 
@@ -30,10 +31,15 @@ _BOOKKEEPING = ("problem", "row", "item")
 UPLOADED_TABLES = (".csv", ".tsv", ".jsonl")
 
 
+class TooLongError(Exception):
+    """An uploaded table has too many rows."""
+
+
 @dataclass(frozen=True)
 class Service:
     title: str
     columns: list[Column]
+    missing: tuple[str, ...]  # the user's own words for "no value"
     answer: Answer
     output: Any  # the type of one row's answer
     of_table: Callable[
@@ -49,10 +55,14 @@ class Service:
         )
         own = [name for name in trial.schema.names if name not in _BOOKKEEPING]
         output = fields.answer_type(trial.select(own).schema)
+        answer = partial(_answers, model, options, columns)
+        # Rows in one batch would share their random numbers.
+        draws = "temperature" in {*options, *model.recipe.options}
         return Service(
             model.report().title,
             columns,
-            partial(_answers, model, options, columns),
+            model.schema.missing if isinstance(model, Model) else (),
+            (lambda rows: [answer([row])[0] for row in rows]) if draws else answer,
             list[output] if _has_several(model) else output,  # type: ignore[valid-type]
             partial(_of_table, model, options),
         )
@@ -73,10 +83,12 @@ def _of_table(model: AnyModel, options: Options, name: str, content: bytes, most
     """As `fitwright predict` reads it."""
     if (ending := PurePosixPath(name.lower()).suffix) not in UPLOADED_TABLES:
         raise FitwrightError(f"An uploaded table's name ends in {' or '.join(UPLOADED_TABLES)}.")
+    if not content:
+        raise FitwrightError("The uploaded table is empty.")
     with TemporaryDirectory() as folder:
         (path := Path(folder, f"upload{ending}")).write_bytes(content)
         if (count := sum(map(len, sheets(read_file(path, ReadOptions()))))) > most:
-            raise FitwrightError(f"The table has {count:,} rows; a request may have {most:,}.")
+            raise TooLongError
         return _by_row(model, _predicted(model, options, path), count)
 
 

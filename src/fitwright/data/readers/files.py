@@ -94,6 +94,8 @@ def _records(path: Path, options: ReadOptions) -> Iterator[dict[str, Any]]:
                     f"{path.name}, line {where}: not valid JSON ({error.msg}). "
                     "Write one object on each line, or one array of objects."
                 ) from None
+            except RecursionError:
+                raise FitwrightError(f"{path.name}, line {number}: it nests too deeply.") from None
             if not all(isinstance(record, dict) for record in records):
                 raise FitwrightError(f"{path.name}, line {number}: each row must be a JSON object.")
             yield from records

@@ -14,7 +14,10 @@ NARROWEST = 8  # inputs and outputs of a layer that is worth factoring
 
 def low_rank(options: LowRank, pupil: Pupil, budget: Budget) -> Pupil:
     net = pupil.copy()
-    for name, layer in list(net.named_modules()):
+    # PyTorch's own transformer layers read their parts' weights directly.
+    fused = (each for each in net.modules() if isinstance(each, nn.TransformerEncoderLayer))
+    spared = {part for each in fused for part in each.modules()}
+    for name, layer in [each for each in net.named_modules() if each[1] not in spared]:
         is_plain = type(layer) is nn.Linear or (type(layer) is nn.Conv2d and layer.groups == 1)
         if is_plain and min(layer.weight.shape[:2]) >= NARROWEST and name != "head":
             net.set_submodule(name, min(layer, factored(layer, options.share), key=size_of))

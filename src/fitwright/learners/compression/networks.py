@@ -40,7 +40,7 @@ def pupil_of(
         (cut,) = stored.net.cut(rows.strings)
         owners, lengths, rate = cut.owners, cut.lengths, 0.06 / stored.net.body.width
         if is_pretrained:  # most words are never seen, yet all would slow each step
-            net.body.model.get_input_embeddings().requires_grad_(False)
+            getattr(net.body, "base", net.body).model.get_input_embeddings().requires_grad_(False)
 
         def load(places: Rows) -> Sequence[Tensor]:
             return cut.padded(places, torch.device("cpu"))

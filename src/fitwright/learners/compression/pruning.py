@@ -11,6 +11,7 @@ from fitwright.core.budget import Budget
 from fitwright.core.errors import FitwrightError
 from fitwright.learners.compression.options import Lottery, Pruning, Retraining
 from fitwright.learners.compression.tutor import Pupil, Tutor, matrices, weighty_layers
+from fitwright.nets.parts import Maxout
 
 LAST_ROUND = 3  # times as long as the others
 REWINDING = 0.1  # of a round: how far into training a ticket is rewound to
@@ -76,6 +77,8 @@ def neuron_groups(net: Any, tutor: Tutor) -> list[Any]:
     """
     import torch_pruning
 
+    if any(isinstance(each, Maxout | nn.RNNBase) for each in net.modules()):
+        raise FitwrightError("Maxout and recurrent layers keep their neurons. Try prune-weights.")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # of loose weights, which it handles
         inputs = tutor.inputs(next(tutor.samples(2, 2)))
@@ -87,9 +90,9 @@ def neuron_groups(net: Any, tutor: Tutor) -> list[Any]:
 
     def is_free(group: Any) -> bool:
         touched = [each.dep.target.module for each in group if each.dep.target.module in layers]
-        if not has_fixed_sizes:
-            return not any("Split" in str(each.dep.target.type).title() for each in group)
-        return len(touched) == 2 and len(touched[0].weight) == touched[1].weight.shape[1]
+        return not has_fixed_sizes or (
+            len(touched) == 2 and len(touched[0].weight) == touched[1].weight.shape[1]
+        )
 
     if not (groups := list(filter(is_free, graph.get_all_groups(ignored_layers=layers[-1:])))):
         raise FitwrightError(

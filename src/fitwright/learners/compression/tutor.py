@@ -166,4 +166,7 @@ def weighty_layers(net: nn.Module) -> list[Any]:
 
 
 def matrices(net: nn.Module) -> list[Tensor]:
-    return [layer.weight for layer in weighty_layers(net)]
+    recurrent = (
+        w for each in net.modules() if isinstance(each, nn.RNNBase) for w in each.parameters()
+    )
+    return [*(layer.weight for layer in weighty_layers(net)), *(w for w in recurrent if w.ndim > 1)]

@@ -16,6 +16,7 @@ from fitwright.core.errors import FitwrightError
 from fitwright.learners.media.network import as_numbers, at_once, blank
 from fitwright.learners.media.stored import StoredNetwork
 from fitwright.learners.portable.packing import without_notes
+from fitwright.learners.portable.recurrence import with_operators
 from fitwright.learners.portable.stored import (
     MEDIA_INPUTS,
     TOKEN_INPUTS,
@@ -33,6 +34,7 @@ from fitwright.nets.pretrained import Hearing
 from fitwright.nets.text.tokens import Tokens
 from fitwright.training.hardware import Hardware
 
+_UNTRACEABLE = {"Prompted": "prompt", "Jordan": "jordan", "Prefix": "prefix", "Fourier": "fnet"}
 MOST_BYTES = 2**31 - 2**24  # protobuf's limit
 
 
@@ -41,8 +43,8 @@ class OnWindows(nn.Module):
 
     def __init__(self, net: Any, head: nn.Module | None = None) -> None:
         super().__init__()
-        if getattr(net, "parts", {}).get("kind") == "prompted":
-            raise FitwrightError("A prompt's network cannot become a graph. Use pet or fine-tune.")
+        for name in filter(None, (_UNTRACEABLE.get(type(each).__name__) for each in net.modules())):
+            raise FitwrightError(f"A network by {name} cannot be exported or compressed.")
         self.net, self.head = copy.deepcopy(net).cpu().eval(), head or nn.Identity()
         self.net.head = nn.Identity()
         self.is_text = hasattr(net.blueprint, "lexicon")
@@ -83,7 +85,7 @@ def traced(net: nn.Module, example: dict[str, Tensor], outputs: Sequence[str] = 
     try:
         with silence():
             program = torch.onnx.export(
-                _Positional(copy.deepcopy(net).cpu()).eval(),
+                _Positional(with_operators(copy.deepcopy(net).cpu())).eval(),
                 tuple(example.values()),
                 input_names=list(example),
                 output_names=list(outputs),

@@ -43,6 +43,7 @@ class Judge:
         assessment = assess(
             outcome, self.metric, Bootstrap(self.rows.weight, outputs=outputs.shape[1])
         )
+        is_rounded = all(step.name == "int8" for step in steps)
         if steps:
             model = self._recorded(model, assessment, predicted)
         rows = (
@@ -54,7 +55,9 @@ class Judge:
             archive.size_of(model) + FRONTIER_BYTES * bool(steps),
             tuple((s.name, dict(s.options)) for s in steps),
         )
-        return model, Point(told, assessment.score, self._lost(outcome), size, seconds, latency)
+        return model, Point(
+            told, assessment.score, self._lost(outcome, is_rounded), size, seconds, latency
+        )
 
     @cached_property
     def _first(self) -> tuple[Matrix, float]:
@@ -90,15 +93,15 @@ class Judge:
     def _outcome(self, predicted: Matrix) -> Outcome:
         return outcome_of(self.original.target, self.rows.y, predicted, self.original.decision)
 
-    def _lost(self, outcome: Outcome) -> float:
-        """Of many tries, one is lucky with the labels. So accuracy is also judged by the original's
-        own probabilities, and the worse figure counts."""
+    def _lost(self, outcome: Outcome, is_rounded: bool) -> float:
+        """Rounding teaches a model nothing, and gains only by luck. So the accuracy after it is
+        also judged by the original's own probabilities, and the worse figure counts."""
         old, weight = self._outcome(self._before), self.rows.weight
         before, after = self.metric(old, weight), self.metric(outcome, weight)
         if not self.metric.higher_is_better:
             return 100 * (after - before) / (before or 1e-300)
         expected = -math.inf
-        if self.metric.name == "accuracy":
+        if self.metric.name == "accuracy" and is_rounded:
             assert old.decided is not None and outcome.decided is not None
             changed, chances = old.decided - outcome.decided, self._before
             by_row = (
@@ -111,7 +114,9 @@ class Judge:
 
     def _recorded(self, model: Model, assessment: Assessment, predicted: Matrix) -> Model:
         """Nothing that was measured on the original may pass for the new model's."""
-        record = model.record
+        record, intervals = model.record, model.intervals
+        after, before = (np.abs(each - self.rows.y).mean() for each in (predicted, self._before))
+        model = replace(model, intervals=intervals and intervals.widened(after / (before or 1)))
         nothing: Array = np.empty(0, np.int8)
         average = np.tile(np.average(self.rows.y, 0, self.rows.weight), (len(self.rows), 1))
         record = replace(

@@ -16,9 +16,9 @@ from fitwright.data.schema import Features
 from fitwright.data.source import Sheet, Source
 from fitwright.model.model import Model
 
-HELD_OUT, FEWEST_ROWS, MOST_ROWS = 0.2, 10, 300_000
+HELD_OUT, FEWEST_ROWS, MOST_ROWS = 0.2, 10, 1_000_000
 MOST_FOR_A_TABLE, MOST_FOR_A_NETWORK = 10_000, 2500
-ROWS_COMPARED, ROWS_TIMED, ENOUGH_ROWS = 64, 32, 300
+ROWS_TIMED, ENOUGH_ROWS = 32, 300
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,14 @@ def divided(model: Model, data: Source, valid: Source | None, seed: int) -> Divi
         judged = _read(model, _gathered(model, valid, most, seed))
         return Division(_affordable(model, sheet, seed), judged, f"of {valid.name}")
     held, random = model.record.held_out, np.random.default_rng(seed)
-    numbers = np.intersect1d(held.rows[held.folds == 0], sheet.numbers)
-    if len(numbers) >= FEWEST_ROWS and len(sheet) >= min(model.record.rows, MOST_ROWS):
-        places = np.sort(random.permutation(sheet.numbers.searchsorted(numbers))[:most])
-        judged = _read(model, sheet.take(places))
+    is_held = np.isin(sheet.numbers, held.rows[held.folds == 0])
+    if min(is_held.sum(), (~is_held).sum()) >= FEWEST_ROWS and _is_the_fits_own(model, sheet):
+        judged = _read(
+            model, sheet.take(np.sort(random.permutation(np.flatnonzero(is_held))[:most]))
+        )
         unflattered = held.predicted[held.rows.searchsorted(judged.sheet.numbers)].astype(float)
-        if _are_the_same_rows(model, judged, unflattered):
-            rest = sheet.take(np.flatnonzero(~np.isin(sheet.numbers, numbers)))
-            told = f"of {data.name} that the fit held out"
-            return Division(_affordable(model, rest, seed), judged, told, unflattered)
+        rest = _affordable(model, sheet.take(np.flatnonzero(~is_held)), seed)
+        return Division(rest, judged, f"of {data.name} that the fit held out", unflattered)
     whole = _affordable(model, sheet, seed)
     units = splits.duplicate_units(whole.features)
     if group := model.recipe.group and whole.sheet.find(model.recipe.group):
@@ -88,7 +87,9 @@ def divided(model: Model, data: Source, valid: Source | None, seed: int) -> Divi
 
 def _gathered(model: Model, source: Source, most: int, seed: int) -> Sheet:
     model.schema.adopt(source, model.target.names)
-    return gather(source, most, seed).sheet
+    if len(sheet := gather(source, most, seed).sheet) < FEWEST_ROWS:
+        raise FitwrightError(f"{source.name} has {len(sheet)} rows; compress needs {FEWEST_ROWS}.")
+    return sheet
 
 
 def _affordable(model: Model, sheet: Sheet, seed: int) -> Dataset:
@@ -104,8 +105,9 @@ def _read(model: Model, sheet: Sheet) -> Dataset:
     return read_dataset(sheet, model.schema, model.target, weight)
 
 
-def _are_the_same_rows(model: Model, rows: Dataset, unflattered: Matrix) -> bool:
-    """The file keeps no truths, but its predictions for the same rows must be much the same."""
-    now, then = model.outputs(rows.features.take(slice(ROWS_COMPARED))), unflattered[:ROWS_COMPARED]
-    now, then = now - now.mean(axis=0), then - then.mean(axis=0)
-    return bool((now * then).sum() > 0.6 * np.linalg.norm(now) * np.linalg.norm(then))
+def _is_the_fits_own(model: Model, sheet: Sheet) -> bool:
+    held = model.record.held_out
+    if not np.isin(numbers := held.rows[held.marked], sheet.numbers).all():
+        return False
+    rows = model.schema.read(sheet.take(sheet.numbers.searchsorted(numbers)))
+    return bool(rows.is_readable.all()) and rows.checksum() == held.checksum

@@ -6,6 +6,7 @@ from typing import Any
 
 from fitwright.core import options as checked
 from fitwright.core.budget import Budget
+from fitwright.core.errors import FitwrightError
 from fitwright.core.method import Choice
 from fitwright.core.progress import log
 from fitwright.learners.catalogue import find
@@ -17,6 +18,7 @@ from fitwright.model.record import Compression, Point
 from fitwright.verbs.compress.judge import Judge
 from fitwright.verbs.compress.limits import Limits
 
+NO_GAIN = "The original is both smaller and faster than this model, so use that."
 MUCH_LOST = "This model is clearly less accurate than the original. More --time may help."
 
 
@@ -29,7 +31,11 @@ class Piece:
 
     def after(self, step: Choice, budget: Budget) -> "Piece":
         method = find(step.name, "compress")
-        made = method.function(checked.build(method.options, step.options), self.pupil, budget)
+        try:
+            made = method.function(checked.build(method.options, step.options), self.pupil, budget)
+        except (RuntimeError, IndexError) as error:  # a network can be built in any way at all
+            cause = str(error).partition("\n")[0][:200]
+            raise FitwrightError(f"{method} does not work on this model: {cause}") from error
         return Piece(made, (*self.steps, step))
 
 
@@ -67,7 +73,7 @@ class Workshop:
             told = Choice("predict", {"effort": effort})
             self._note(with_effort(model, effort), (*piece.steps, told))
 
-    def repeat(self, rehearsed: Model, piece: Piece) -> Model:
+    def repeat(self, twin: Model, rehearsed: Model, piece: Piece) -> Model:
         """The rehearsal's choice again, in earnest. The loss stays the one that it measured."""
         earlier = rehearsed.record.compression
         assert earlier
@@ -77,6 +83,9 @@ class Workshop:
         model, final = self.judge.measured(self._model_of(piece.pupil), piece.steps)
         for at, point in ((0, self.points[0]), (earlier.chosen, final)):
             points[at] = replace(point, score=points[at].score, lost=points[at].lost)
+        if (intervals := self.judge.original.intervals) and twin.intervals and rehearsed.intervals:
+            widening = rehearsed.intervals.spreads[0] / twin.intervals.spreads[0]
+            model = replace(model, intervals=intervals.widened(widening))
         kept = {name: getattr(rehearsed.record, name) for name in ("assessment", "validation")}
         self.points, self._best = (
             points,
@@ -90,11 +99,9 @@ class Workshop:
         (model, point), unit = self._best, self.judge.unit
         if self.limits != Limits() and not self.limits.are_met(point):
             raise self.limits.unmet(self.points, unit)
-        if (intervals := model.intervals) and unit == "percent":
-            wider = intervals.spreads * (1 + max(point.lost, 0) / 100)
-            model = replace(model, intervals=replace(intervals, spreads=wider))
         compression = Compression(tuple(self.points), self.points.index(point), unit)
-        notes = (MUCH_LOST,) * (point.lost > self.limits.bearable)
+        is_no_better = point.size >= self.points[0].size and point.seconds >= self.points[0].seconds
+        notes = (MUCH_LOST,) * (point.lost > self.limits.bearable) + (NO_GAIN,) * is_no_better
         return replace(model, record=replace(model.record, compression=compression, notes=notes))
 
     def _note(self, model: Model, steps: Sequence[Choice]) -> tuple[Model, Point]:

@@ -16,8 +16,8 @@ from fitwright.learners.tables.runtime import session_of
 from fitwright.model.model import Model
 from fitwright.verbs.export.tokens import input_names
 
-# In a probability, or in standard deviations of the target. A network's sums are in 32 bits, a
-# resized pixel may round the other way, and then so may an activation of 8 bits.
+# In a probability, or in standard deviations of the target. A network's sums are in 32 bits, and
+# a pixel or an activation of 8 bits may round the other way.
 FOR_TABLES, FOR_NETWORKS, FOR_8_BITS = 1e-4, 5e-3, 5e-2
 
 

@@ -100,7 +100,10 @@ def _of_a_model(model: Model) -> Exported:
     schema, network, tokenizer = model.schema, network_of(model.predictor), None
     if isinstance(network, StoredReader | CompiledReader):
         tokenizer = tokens.tokenizer_of(network.lexicon)
-    graph, rows = _named_apart(graph_of(model).model()), samples.made_up(model)
+    graph = _named_apart(graph_of(model).model())
+    # In 8 bits, a resized pixel that rounds the other way would hide any real fault.
+    is_coarse = any(node.op_type == "QuantizeLinear" for node in graph.graph.node)
+    rows = samples.made_up(model, resizes=not is_coarse)
     parts = (
         [rows.slice(at, 1) for at in range(len(rows))] if schema.medium else [rows[:1], rows[1:]]
     )
@@ -109,7 +112,7 @@ def _of_a_model(model: Model) -> Exported:
     )
     outputs = model.outputs(schema.read(open_source(rows, ReadOptions()).peek()))
     tolerance = checking.FOR_NETWORKS if network else checking.FOR_TABLES
-    if any(node.op_type == "QuantizeLinear" for node in graph.graph.node):
+    if is_coarse:
         tolerance = checking.FOR_8_BITS
     difference = checking.require_agreement(
         list(checking.differences(model, outputs, found, tolerance)),

@@ -20,14 +20,16 @@ ODD_TEXTS = ("", "?!", "Café… №5 送餐很快 🙂 [MASK]")
 _DATES = ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S.25+02:00")
 
 
-def made_up(model: Model) -> pa.RecordBatch:
+def made_up(model: Model, resizes: bool) -> pa.RecordBatch:
     random = np.random.default_rng(0)
     count = ROWS_FOR_A_NETWORK if model.record.network else ROWS_OF_A_TABLE
     summaries = {summary.name: summary for summary in model.record.columns}
 
     def cells(column: Column) -> Any:
         if isinstance(column.form, Frame):
-            return [_picture(column.form, 1 + row % 3 / 2, random) for row in range(count)]
+            return [
+                _picture(column.form, 1 + resizes * (row % 3) / 2, random) for row in range(count)
+            ]
         if isinstance(column.form, Window):
             return [_sound(column.form, 0.6 + row % 3, random) for row in range(count)]
         if column.kind == "text":

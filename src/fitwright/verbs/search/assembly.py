@@ -120,7 +120,9 @@ def step_of(run: Run, share: float) -> Step:
 def _held_out(problem: Problem, predicted: Matrix) -> HeldOut:
     order = np.argsort(problem.validation.rows)
     folds = problem.validation.fold_of_row[order].astype(np.int8)
-    return HeldOut(problem.plan.row_numbers[order], folds, predicted[order].astype(np.float32))
+    held = HeldOut(problem.plan.row_numbers[order], folds, predicted[order].astype(np.float32))
+    marked = problem.plan.lesson.sample.features.take(problem.validation.rows[order][held.marked])
+    return replace(held, checksum=marked.checksum())
 
 
 def _recipe(problem: Problem, steps: tuple[Step, ...]) -> Recipe:
