@@ -1,6 +1,7 @@
 """Exported graphs against their models, on rows that the export's own check has not seen."""
 
 import json
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from cases import TARGETS, customers, scores, sheet_of, undiagnosed
 from fitwright.cli import main
 from fitwright.data import dates, levels, words
 from fitwright.data.fingerprints import fingerprints
+from fitwright.learners.tables.predictors import Blend
 from fitwright.learners.tables.runtime import session_of
 from fitwright.verbs.export import forms, strings
 from fitwright.verbs.export.dates import calendar_parts
@@ -226,6 +228,16 @@ def test_recurrent_networks_read_any_length(name, tmp_path):
         sentences.reviews(), "mood", method=name, options=sentences.quick(name, steps=20)
     )
     assert fw.export(model, tmp_path / "model.onnx").largest_difference < 1e-4
+
+
+def test_a_blend_of_ngrams_and_a_network_with_other_columns(tmp_path):
+    table = sentences.reviews(60).assign(stars=np.arange(60) % 5, shop=["a", "b"] * 30)
+    grams = undiagnosed(table, "mood", method="ngrams")
+    model = fw.fit(table, "mood", method="transformer", options=sentences.quick("transformer"))
+    blend = Blend((grams.predictor, model.predictor), (0.5, 0.5), "sigmoid")
+    report = fw.export(replace(model, predictor=blend), tmp_path / "model.onnx")
+    assert {"review", "stars", "shop", "input_ids"} < {each["name"] for each in report.inputs}
+    assert report.largest_difference < 1e-4
 
 
 def test_sentence_vectors(tmp_path):

@@ -19,7 +19,7 @@ from fitwright.learners.catalogue import find
 from fitwright.learners.compression.methods import LAST
 from fitwright.learners.compression.tables import Apprentice
 from fitwright.learners.portable.members import AsGraph, network_of
-from fitwright.metrics.scores import METRICS, Metric, metrics_for, named_metric
+from fitwright.metrics.scores import Metric, named_metric
 from fitwright.model.custom_metric import custom_metric
 from fitwright.model.model import Model
 from fitwright.training.options import Machine, predicting_on
@@ -62,7 +62,7 @@ def compress(
     Raises:
         FitwrightError: On a mistake, or if no compressed model keeps within the limits.
     """
-    budget, options = budget_of(time), options or {}
+    budget, options, seed = budget_of(time), options or {}, checked.seed(seed)
     steps, machine = _steps(method, options), checked.build(Machine, options)
     if hasattr(model, "named_parameters"):
         require_nets()
@@ -135,8 +135,7 @@ def _fitted_again(model: Model, rows: Dataset, budget: Budget) -> Model:
         recipe.options.get("max_rows") or len(rows), max(int(share * len(rows)), FEWEST_REFITTED)
     )
     options = {"folds": 1, "diagnose": False, "max_rows": most}
-    metric = recipe.metric if recipe.metric in METRICS else metrics_for(model.task)[0].name
-    return quiet()(fit)(rows.sheet, method=recipe, metric=metric, options=options)
+    return quiet()(fit)(rows.sheet, method=recipe, metric=recipe.known_metric, options=options)
 
 
 def _steps(method: Any, options: Options) -> list[Choice]:
@@ -185,8 +184,6 @@ def _source(model: Model, data: Any, reading: ReadOptions, *wishes: str) -> Sour
 def _metric(model: Model, given: MetricLike | None, rows: Division) -> Metric:
     if callable(given):
         return custom_metric(given, model.target, rows.judged.y)
-    usual = (
-        model.recipe.metric if model.recipe.metric in METRICS else metrics_for(model.task)[0].name
-    )
+    usual = model.recipe.known_metric
     is_by_accuracy = model.record.network and usual == "log_loss"
     return named_metric(given or ("accuracy" if is_by_accuracy else usual), model.task)

@@ -46,6 +46,12 @@ def describe(cls: Any) -> list[dict[str, Any]]:
     ]
 
 
+def seed(given: int) -> int:
+    if not 0 <= given < 2**30:
+        raise FitwrightError(f"The seed must be a whole number from 0 to 2**30, not {given}.")
+    return int(given)
+
+
 def spelled(value: Any) -> str:
     """As the command line takes it."""
     if isinstance(value, dict):

@@ -7,7 +7,7 @@ import numpy as np
 from fitwright.core.arrays import Array, Matrix
 from fitwright.core.stored import stored
 from fitwright.data.profile import ColumnSummary
-from fitwright.metrics.scores import Score
+from fitwright.metrics.scores import METRICS, Score, metrics_for
 from fitwright.model.assessment import Assessment
 from fitwright.model.diagnosis import Conclusion
 
@@ -37,6 +37,11 @@ class Recipe:
     kinds: dict[str, str]  # the input columns
     options: dict[str, Any]
     steps: tuple[Step, ...]
+
+    @property
+    def known_metric(self) -> str:
+        """The task's usual one in place of a Python function, which a file cannot hold."""
+        return self.metric if self.metric in METRICS else metrics_for(self.task)[0].name
 
 
 @stored("entry", by_value=True)

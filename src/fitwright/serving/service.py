@@ -42,9 +42,7 @@ class Service:
     missing: tuple[str, ...]  # the user's own words for "no value"
     answer: Answer
     output: Any  # the type of one row's answer
-    of_table: Callable[
-        [str, bytes, int], Sequence[Any]
-    ]  # from a name, its content, and the most rows
+    of_table: Callable[[str, bytes, int], Sequence[Any]]  # a name, its content, the most rows
 
     @staticmethod
     def of(model: AnyModel, options: Options) -> "Service":

@@ -14,7 +14,7 @@ from fitwright.data.media.scenes import read_scenes
 from fitwright.data.schema import Features, Schema
 from fitwright.data.source import Source
 from fitwright.data.target import Target
-from fitwright.metrics.scores import METRICS, Bootstrap, metrics_for, named_metric
+from fitwright.metrics.scores import Bootstrap, named_metric
 from fitwright.model import locator_summary
 from fitwright.model.assessment import Assessment, assess, outcome_of
 from fitwright.model.custom_metric import custom_metric
@@ -70,8 +70,7 @@ def assessed(
     if callable(metric):
         chosen = custom_metric(metric, model.target, y)
     else:
-        usual = model.recipe.metric if model.recipe.metric in METRICS else None
-        chosen = named_metric(metric or usual or metrics_for(model.task)[0].name, model.task)
+        chosen = named_metric(metric or model.recipe.known_metric, model.task)
     outcome = outcome_of(model.target, y, predicted, model.decision)
     assessment = assess(outcome, chosen, Bootstrap(weights, outputs=y.shape[1]))
     if model.intervals:

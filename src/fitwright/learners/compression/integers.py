@@ -62,9 +62,8 @@ class Draft:
             node for node in nodes if node.op_type in _KINDS["all"] and node.input[1] in tensors
         ]
         self.inner = weighty[weighty[0].op_type == "Conv" : -1]
-        wanted = {n.input[1] for n in self.inner} | {
-            n.input[0] for n in nodes if n.op_type == "Gather"
-        }
+        wanted = {node.input[1] for node in self.inner}
+        wanted |= {node.input[0] for node in nodes if node.op_type == "Gather"}
         heavy = [node for node in self.inner if node.op_type in _KINDS[layers]]
         chosen = [node.name for node in (*heavy, *_between(nodes, heavy))]
         self.mean = _mean(self.floats, self.feeds)
@@ -150,24 +149,14 @@ def _rounded(model: Any, wanted: set[str]) -> Any:
     """The remaining matrices as whole numbers too. ONNX Runtime scales them back as it loads."""
     graph = model.graph
     by_column = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
-    added: list[Any] = []
-    for tensor in [each for each in graph.initializer if each.name in wanted]:
-        if (
-            tensor.data_type == tensor.FLOAT
-            and np.prod(tensor.dims) >= FEWEST_WEIGHTS
-            and tensor.dims[1:]
-        ):
-            name, values = tensor.name, numpy_helper.to_array(tensor)
-            axes = (0,) if name in by_column else tuple(range(1, values.ndim))
-            scales = np.abs(values).max(axes, keepdims=True).clip(1e-30) / LARGEST
-            tensor.CopyFrom(
-                numpy_helper.from_array(np.rint(values / scales).astype("i1"), name + _WHOLE)
-            )
-            graph.initializer.append(numpy_helper.from_array(scales, f"{name}.scales"))
-            added.append(
-                helper.make_node("Cast", [tensor.name], [f"{name}.float"], to=tensor.FLOAT)
-            )
-            added.append(helper.make_node("Mul", [f"{name}.float", f"{name}.scales"], [name]))
-    for node in reversed(added):
-        graph.node.insert(0, node)
+    floats = (each for each in graph.initializer if each.data_type == each.FLOAT and each.dims[1:])
+    for tensor in [t for t in floats if t.name in wanted and math.prod(t.dims) >= FEWEST_WEIGHTS]:
+        name, values = tensor.name, numpy_helper.to_array(tensor)
+        axes = (0,) if name in by_column else tuple(range(1, values.ndim))
+        scales = np.abs(values).max(axes, keepdims=True).clip(1e-30) / LARGEST
+        whole, wide, factors = name + _WHOLE, f"{name}.float", f"{name}.scales"
+        tensor.CopyFrom(numpy_helper.from_array(np.rint(values / scales).astype("i1"), whole))
+        graph.initializer.append(numpy_helper.from_array(scales, factors))
+        graph.node.insert(0, helper.make_node("Mul", [wide, factors], [name]))
+        graph.node.insert(0, helper.make_node("Cast", [whole], [wide], to=tensor.FLOAT))
     return model

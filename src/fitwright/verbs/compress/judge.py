@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -43,21 +44,16 @@ class Judge:
         assessment = assess(
             outcome, self.metric, Bootstrap(self.rows.weight, outputs=outputs.shape[1])
         )
-        is_rounded = all(step.name == "int8" for step in steps)
         if steps:
             model = self._recorded(model, assessment, predicted)
-        rows = (
-            self.rows.features.take(slice(at, at + 1))
-            for at in range(len(self.rows))[:ROWS_TIMED_ALONE]
-        )
-        latency = float(np.median([_timed(model.outputs, row)[1] for row in rows]))
-        size, told = (
-            archive.size_of(model) + FRONTIER_BYTES * bool(steps),
-            tuple((s.name, dict(s.options)) for s in steps),
-        )
-        return model, Point(
-            told, assessment.score, self._lost(outcome, is_rounded), size, seconds, latency
-        )
+        told = tuple((step.name, dict(step.options)) for step in steps)
+        lost = self._lost(outcome, is_rounded=all(name == "int8" for name, _ in told))
+        size = archive.size_of(model) + FRONTIER_BYTES * bool(steps)
+        return model, Point(told, assessment.score, lost, size, seconds, self._latency(model))
+
+    def _latency(self, model: Model) -> float:
+        places = np.arange(len(self.rows))[:ROWS_TIMED_ALONE, None]
+        return median(_timed(model.outputs, self.rows.features.take(at))[1] for at in places)
 
     @cached_property
     def _first(self) -> tuple[Matrix, float]:

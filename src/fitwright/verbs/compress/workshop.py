@@ -87,10 +87,8 @@ class Workshop:
             widening = rehearsed.intervals.spreads[0] / twin.intervals.spreads[0]
             model = replace(model, intervals=intervals.widened(widening))
         kept = {name: getattr(rehearsed.record, name) for name in ("assessment", "validation")}
-        self.points, self._best = (
-            points,
-            (replace(model, record=replace(model.record, **kept)), points[earlier.chosen]),
-        )
+        self.points = points
+        self._best = replace(model, record=replace(model.record, **kept)), points[earlier.chosen]
         return self.result()
 
     def result(self) -> Model:

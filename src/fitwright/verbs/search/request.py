@@ -142,10 +142,7 @@ class Request:
             raise FitwrightError("A detector is always chosen by map50. Leave the metric out.")
         if self.metric is not None and not callable(self.metric) and self.task not in TEXT_TASKS:
             named_metric(self.metric, self.task)
-        if not 0 <= self.seed < 2**30:
-            raise FitwrightError(
-                f"The seed must be a whole number from 0 to 2**30, not {self.seed}."
-            )
+        checked.seed(self.seed)
         costs = self.options.costs
         if costs and (len(costs) < 2 or min(costs.values()) <= 0):
             raise FitwrightError(
