@@ -231,7 +231,7 @@ def test_recurrent_networks_read_any_length(name, tmp_path):
 
 
 def test_a_blend_of_ngrams_and_a_network_with_other_columns(tmp_path):
-    table = sentences.reviews(60).assign(stars=np.arange(60) % 5, shop=["a", "b"] * 30)
+    table = sentences.reviews(60).assign(stars=np.arange(60) % 5, shop=["a", "b", "c"] * 20)
     grams = undiagnosed(table, "mood", method="ngrams")
     model = fw.fit(table, "mood", method="transformer", options=sentences.quick("transformer"))
     blend = Blend((grams.predictor, model.predictor), (0.5, 0.5), "sigmoid")
