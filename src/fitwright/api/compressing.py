@@ -70,7 +70,8 @@ def compress(
 
         return compress_module(model, data, steps, budget, machine, seed)
     model, reading = _compressible(opened(model), steps), checked.build(ReadOptions, options)
-    valid = parts_of(data, reading, model.task).get("valid") if valid is None else valid
+    if parts := parts_of(data, reading, model.task):
+        data, valid = one_of(parts, "train"), parts.get("valid") if valid is None else valid
     held = None if valid is None else _source(model, valid, reading, "valid", "test")
     with predicting_on("cpu"):  # a compressed model runs there, so the original is timed there too
         rows = divided(model, _source(model, data, reading, "train"), held, seed)
@@ -151,11 +152,7 @@ def _steps(method: Any, options: Options) -> list[Choice]:
         raise FitwrightError(
             f"No method can follow {listing(early)}. Put one of {listing(LAST)} last."
         )
-    settled = (
-        checked.build(cls, {**options, **c.options})
-        for c, cls in zip(choices, classes, strict=True)
-    )
-    return [Choice(c.name, checked.changed(own)) for c, own in zip(choices, settled, strict=True)]
+    return [choice.settled(cls, options) for choice, cls in zip(choices, classes, strict=True)]
 
 
 def _compressible(model: Any, steps: Sequence[Choice]) -> Model:

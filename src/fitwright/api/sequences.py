@@ -71,7 +71,7 @@ def diagnose_text_model(model: TextModel, brief: Brief) -> Diagnosis:
     request = asked.using(model.recipe, brief.options)
     problem = pose_text(model.task, brief.data, None, brief.test, request, budget.seconds)
     title = f"Diagnosis, on {problem.examples.name}"
-    if step.method in (*UNTRAINED, "zero-shot"):
+    if step.method in UNTRAINED:
         return Diagnosis.of(title, *against_a_control(model, problem, brief.data, budget))
     practice = practice_of(problem)
     learned = learn(Choice(step.method, step.options), practice, TRAINING_AGAIN * budget.left)

@@ -63,6 +63,10 @@ class Choice:
     name: str
     options: Mapping[str, Any]
 
+    def settled(self, cls: type, shared: Mapping[str, Any]) -> "Choice":
+        """Checked against its method's options, with those of `shared` that it does not set."""
+        return Choice(self.name, options.changed(options.build(cls, {**shared, **self.options})))
+
 
 def choices_of(given: Any) -> list[Choice]:
     """From None, a name, a choice, or a list of those."""

@@ -129,6 +129,7 @@ def _calibrated(floats: Any, chosen: list[str], feeds: list[Feed]) -> Any:
 
     if not chosen:
         return copy.deepcopy(floats)
+    library().set_default_logger_severity(4)  # the quantiser makes sessions of its own
     with TemporaryDirectory() as folder, silence():
         onnx.save(floats, source := Path(folder, "floats.onnx"))
         quantize_static(

@@ -10,7 +10,7 @@ from fitwright.core.options import option
 class Retraining:
     """Learning from the original"""
 
-    epochs: float | None = option(None, "The most passes over the examples; 20 unless set.", ge=0)
+    epochs: float | None = option(None, "The most passes; 20, or 60 for a table, unless set.", ge=0)
     learning_rate: float | None = option(None, "AdamW's step size; by network unless set.", gt=0)
     temperature: float = option(2.0, "How far both models' probabilities are softened.", gt=0)
     hard: float = option(

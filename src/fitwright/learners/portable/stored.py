@@ -31,7 +31,7 @@ MOST_EXPANSION, ALLOWANCE = 200, 2**25
 
 
 @stored("graph")
-class Graph(Compiled):
+class Graph:
     deflated: Array  # the bytes of an ONNX file, as one raw deflate stream
 
     @staticmethod

@@ -43,7 +43,8 @@ class OnWindows(nn.Module):
 
     def __init__(self, net: Any, head: nn.Module | None = None) -> None:
         super().__init__()
-        for name in filter(None, (_UNTRACEABLE.get(type(each).__name__) for each in net.modules())):
+        kinds = (type(each).__name__ for each in net.modules())
+        if name := next(filter(None, map(_UNTRACEABLE.get, kinds)), None):
             raise FitwrightError(f"A network by {name} cannot be exported or compressed.")
         self.net, self.head = copy.deepcopy(net).cpu().eval(), head or nn.Identity()
         self.net.head = nn.Identity()

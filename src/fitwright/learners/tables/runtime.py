@@ -23,7 +23,6 @@ def library() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
-    onnxruntime.set_default_logger_severity(4)
     return onnxruntime
 
 

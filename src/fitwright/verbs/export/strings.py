@@ -58,15 +58,11 @@ class Characters:
     @staticmethod
     def of_text(cells: Value, alphabet: set[str] | None) -> "Characters":
         """Without an alphabet, the graph holds a table of every character: about 1.5 MB."""
-        every = _tidied(folded).items()
-        return Characters.of(
-            cells,
-            {
-                old: new
-                for old, new in every
-                if not alphabet or old != new or new in alphabet | {" "}
-            },
-        )
+        tidied = _tidied(folded)
+        if alphabet:
+            kept = alphabet | {" "}
+            tidied = {old: new for old, new in tidied.items() if old != new or new in kept}
+        return Characters.of(cells, tidied)
 
     @cached_property
     def words(self) -> tuple[Value, Value]:

@@ -95,15 +95,9 @@ class Request:
         choices = choices_of(method)
         classes = [find(choice.name).options for choice in choices]
         _refuse_unknown(options, classes or [Borrowed] * (self.recipe is None))
-        settled = (
-            checked.build(cls, {**options, **c.options})
-            for c, cls in zip(choices, classes, strict=True)
-        )
         request = replace(
             self,
-            choices=tuple(
-                Choice(c.name, checked.changed(s)) for c, s in zip(choices, settled, strict=True)
-            ),
+            choices=tuple(c.settled(cls, options) for c, cls in zip(choices, classes, strict=True)),
             options=checked.build(FitOptions, options),
             reading=checked.build(ReadOptions, options),
             machine=checked.build(Machine, options),
