@@ -91,6 +91,11 @@ def test_methods_chain_repeat_and_predict_without_pytorch(cnn, tmp_path):
     subprocess.run([sys.executable, "-c", code, small.save(tmp_path / "small.fw")], check=True)
 
 
+def test_early_exits_are_exported_at_their_whole_depth(cnn, tmp_path):
+    hasty = compressed(cnn, (X, Y), "early-exit", 1, confidence=0)
+    assert fw.export(hasty, tmp_path / "whole.onnx").largest_difference < 5e-3
+
+
 def test_effort_picks_the_speed(cnn):
     def at(model, effort):
         found = fw.predict(model, NEW, options={"effort": effort})

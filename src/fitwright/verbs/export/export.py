@@ -16,7 +16,7 @@ from fitwright.core.version import __version__
 from fitwright.data.reading import open_source
 from fitwright.data.schema import Column
 from fitwright.data.source import ReadOptions
-from fitwright.learners.portable.members import network_of
+from fitwright.learners.portable.members import AsGraph, network_of, with_effort
 from fitwright.learners.portable.stored import CompiledReader
 from fitwright.learners.text.stored import StoredReader
 from fitwright.model.locator import Locator
@@ -100,6 +100,8 @@ def _of_a_model(model: Model) -> Exported:
     schema, network, tokenizer = model.schema, network_of(model.predictor), None
     if isinstance(network, StoredReader | CompiledReader):
         tokenizer = tokens.tokenizer_of(network.lexicon)
+    if isinstance(network, AsGraph) and network.engine.speeds == "exits":
+        model = with_effort(model, 1)  # the graph has only the last exit
     graph = _named_apart(graph_of(model).model())
     # In 8 bits, a resized pixel that rounds the other way would hide any real fault.
     is_coarse = any(node.op_type == "QuantizeLinear" for node in graph.graph.node)
